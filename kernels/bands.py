@@ -1,0 +1,35 @@
+"""Matrix products on bands of four rows, which share each load of the vector.
+
+A band's values travel as a tuple of four registers.
+"""
+
+from typing import Any
+
+from rankone.kernels.jit import Array, kernel
+from rankone.kernels.lanes import splat
+
+BAND = 4
+
+
+@kernel
+def spread(x: Array, row: int) -> Any:
+    """x[row : row + 4], each value across a register."""
+    return splat(x[row]), splat(x[row + 1]), splat(x[row + 2]), splat(x[row + 3])
+
+
+@kernel
+def add_products(sums: Any, rows: Any, x: Any) -> Any:
+    """A step of M x: each row's running sum, plus that row times x."""
+    return (
+        sums[0] + rows[0] * x,
+        sums[1] + rows[1] * x,
+        sums[2] + rows[2] * x,
+        sums[3] + rows[3] * x,
+    )
+
+
+@kernel
+def add_mixture(start: Any, rows: Any, weights: Any) -> Any:
+    """A step of v^T M: `start`, plus each row times its weight."""
+    start += rows[0] * weights[0]
+    return start + rows[1] * weights[1] + rows[2] * weights[2] + rows[3] * weights[3]

@@ -1,0 +1,156 @@
+"""Feature kernels. Each is `encode(params, x, work, out)`.
+
+`params` is a record that the map's class builds. `out` is padded to whole tiles and its padding
+stays zero. `work` is scratch of shape `work_shape(size)`.
+"""
+
+from typing import Any
+
+from rankone.kernels.batch import take
+from rankone.kernels.elementary import clip, exp, sincos
+from rankone.kernels.jit import Matrix, Vector, kernel
+from rankone.kernels.lanes import (
+    LANES,
+    TILE,
+    greatest,
+    larger,
+    load,
+    padded,
+    rounded,
+    splat,
+    store,
+    total,
+)
+from rankone.kernels.pointers import Routine, call
+from rankone.kernels.vectors import assign, copy, fill, outer, scale
+
+# A normalised feature below exp(-230), or 1e-100, is made zero: products of smaller ones
+# underflow, which is very slow on some processors.
+_NEGLIGIBLE = -230.0
+
+
+def work_shape(size: int) -> tuple[int, int]:
+    """The shape of the scratch array for a map with `size` features."""
+    return 3, padded(size) + TILE
+
+
+@kernel
+def _add_exponents(rbf: Any, x: Vector, axis: int, start: Vector, out: Vector) -> None:
+    """out <- start - (distance to each centre on `axis`, in widths)^2 / 2."""
+    position = clip(x[axis], rbf.low[axis], rbf.high[axis])
+    for i in range(0, len(start), LANES):
+        distance = position - load(rbf.centres[axis], i)
+        if rbf.periods[axis]:
+            distance = distance - rbf.periods[axis] * rounded(distance * (1 / rbf.periods[axis]))
+        distance = distance * rbf.reciprocals[axis]
+        store(out, i, load(start, i) - 0.5 * distance * distance)
+
+
+@kernel
+def _exponentiate(values: Vector, normalise: bool) -> None:
+    """values <- exp(values), or their softmax, which is finite however far away x is."""
+    if not normalise:
+        for i in range(0, len(values), LANES):
+            store(values, i, exp(load(values, i)))
+        return
+    peaks, sums = load(values, 0), splat(0.0)
+    for i in range(LANES, len(values), LANES):
+        peaks = larger(peaks, load(values, i))
+    peak = greatest(peaks)
+    for i in range(0, len(values), LANES):
+        exponent = load(values, i) - peak
+        bump = exp(exponent - 1e300 * larger(_NEGLIGIBLE - exponent, 0.0))
+        store(values, i, bump)
+        sums += bump
+    scale(1.0 / total(sums), values, values)
+
+
+@kernel
+def rbf_centres(rbf: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """Gaussians on any centres. `centres` is (axes, padded size); `padding` is 0 or -inf."""
+    _add_exponents(rbf, x, 0, rbf.padding, out)
+    for axis in range(1, len(rbf.centres)):
+        _add_exponents(rbf, x, axis, out, out)
+    _exponentiate(out, rbf.normalise)
+
+
+@kernel
+def rbf_grid(rbf: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """Gaussians on a grid, as the outer product of each axis's own. The last axis runs fastest."""
+    bumps, product, spare = work[0, : rbf.centres.shape[1]], work[1], work[2]
+    filled = 1
+    for axis in range(len(rbf.centres) - 1, -1, -1):
+        _add_exponents(rbf, x, axis, rbf.padding[axis], bumps)
+        _exponentiate(bumps, rbf.normalise)
+        if axis == len(rbf.centres) - 1:
+            copy(bumps, product[: len(bumps)])
+        else:
+            outer(bumps[: rbf.counts[axis]], product[:filled], spare)
+            product, spare = spare, product
+        filled *= rbf.counts[axis]
+    copy(product, out)
+
+
+@kernel
+def cosines(waves: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """out[i] <- amplitudes[i] * cos(phases[i] + x . frequencies[:, i])."""
+    for i in range(0, len(out), LANES):
+        angle = load(waves.phases, i)
+        for axis in range(len(waves.frequencies)):
+            angle += x[axis] * load(waves.frequencies[axis], i)
+        store(work, i, angle)
+    for i in range(len(waves.phases)):
+        out[i] = waves.amplitudes[i] * sincos(clip(work[0, i], -1e9, 1e9))[1]
+
+
+@kernel
+def monomials(terms: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """Each monomial is an earlier one, `parents[i]`, times the scaled x on `axes[i]`."""
+    out[0] = 1.0
+    for i in range(1, len(terms.parents)):
+        axis = terms.axes[i]
+        out[i] = out[terms.parents[i]] * ((x[axis] - terms.centre[axis]) * terms.reciprocals[axis])
+
+
+@kernel
+def tile_code(code: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """A 1 for the tile that holds x in each tiling. `offsets` is (tilings, axes), in tiles."""
+    fill(out, 0.0)
+    for tiling in range(len(code.offsets)):
+        index = tiling
+        for axis in range(len(code.tiles)):
+            cell = (x[axis] - code.low[axis]) * code.reciprocals[axis] + code.offsets[tiling, axis]
+            index = index * code.tiles[axis] + (
+                int(min(cell, code.tiles[axis] - 1)) if cell > 0 else 0
+            )
+        out[index] = 1.0
+
+
+@kernel
+def one_hot(code: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """A single 1, for the combination of whole numbers in x."""
+    index = 0
+    for axis in range(len(code.counts)):
+        value = x[axis] - code.start[axis]
+        if not (0 <= value < code.counts[axis] and value == int(value)):
+            raise ValueError("one-hot features got a value that is not a whole number in range")
+        index = index * code.counts[axis] + int(value)
+    fill(out, 0.0)
+    out[index] = 1.0
+
+
+user_map: Any = None  # `bind` supplies it.
+
+
+def custom(params: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """A user's `user_map(x, out)`, which gets zeros of the size that they declared."""
+    fill(out, 0.0)
+    user_map(x, out[: params.size])
+
+
+def encode_rows(encode: Routine, rows: Matrix, work: Matrix, features: Vector, out: Matrix) -> None:
+    """out[i] <- the features of rows[i]. `features` is padded scratch."""
+    routine = take(encode, 0)
+    for i in range(len(rows)):
+        call(routine, (rows[i], work, features))
+        assign(features[: out.shape[1]], out[i])

@@ -1,0 +1,112 @@
+"""How rankone compiles: parts that are inlined, and entry points that are cached on disk.
+
+numba judges a cache entry by the function's own file alone, so it would serve stale code
+after an edit to anything that the function calls. Here each entry is named by a hash of the
+source of `kernels/` and `environments/`, and users' code is never cached.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+import numba.extending
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Only fused multiply-add: reassociation would undo exact range reductions, and the other
+# fast-math flags would remove NaN checks.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+# Without numba's runtime there is no reference counting, and an allocation fails to compile.
+_BARE = OPTIONS | {"_nrt": False}
+_OURS = ("rankone.kernels.", "rankone.environments.")
+
+
+def _source_digest() -> bytes:
+    root = Path(__file__).parent.parent
+    files = [path for name in ("kernels", "environments") for path in (root / name).rglob("*.py")]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).digest()
+
+
+_SOURCE = _source_digest()
+
+
+def is_ours(*functions: Any) -> bool:
+    """Whether the source of these functions is covered by the cache's hash."""
+    return all((getattr(f, "__module__", None) or "").startswith(_OURS) for f in functions)
+
+
+def kernel(function: F) -> F:
+    """Make `function` a part: compiled code can call it, and inlines it."""
+    return cast(F, numba.extending.register_jitable(forceinline=True, **_BARE)(function))
+
+
+def routine(function: F) -> F:
+    """Make `function` a part that is compiled once and not copied into each caller."""
+    return cast(F, numba.extending.register_jitable(**_BARE)(function))
+
+
+def guard(function: F) -> F:
+    """Make `function` a part that may raise errors with values in them, which needs allocation."""
+    return cast(F, numba.extending.register_jitable(_nrt=True, **OPTIONS)(function))
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation by its LLVM code; `typer` returns (signature, code generator)."""
+    return cast(Callable[..., Any], numba.extending.intrinsic(typer))
+
+
+def overload(
+    function: Callable[..., Any], allocates: bool = False, inline: bool = False
+) -> Callable[[F], F]:
+    """Give `function` a compiled form that is chosen by the types of its arguments.
+
+    Only a form that `allocates` may make arrays, and only one that is `inline` may return views.
+    """
+    options = OPTIONS | {"_nrt": True} if allocates else _BARE | {"forceinline": True}
+    decorator = numba.extending.overload(
+        function, jit_options=options, strict=False, inline="always" if inline else "never"
+    )
+    return cast(Callable[[F], F], decorator)
+
+
+def entry(function: F) -> F:
+    """Compile `function` for callers in Python, on first use, with the disk cache."""
+    return cast(F, _dispatcher(function, {}, "", OPTIONS))
+
+
+@functools.cache
+def bind(template: Any, signature: tuple[Any, ...], **parts: Any) -> Any:
+    """Compile `template` for one signature, with `parts` in place of its globals of those names.
+
+    Returns numba's compile result. Its `entry_point` skips the dispatcher's type checks, which
+    cost more than a learner's step, so callers must pass exactly these types.
+    """
+    dispatcher = _dispatcher(template, parts, repr(signature), _BARE | {"no_cfunc_wrapper": True})
+    dispatcher.compile(signature)
+    return dispatcher.overloads[signature]
+
+
+def _dispatcher(template: Any, parts: dict[str, Any], key: str, options: dict[str, Any]) -> Any:
+    names = {
+        name: f"{part.__module__}.{part.__qualname__}" if callable(part) else part
+        for name, part in parts.items()
+    }
+    function = FunctionType(template.__code__, template.__globals__ | parts, template.__name__)
+    function.__qualname__ += (
+        "_" + hashlib.sha256(_SOURCE + f"{names}{key}".encode()).hexdigest()[:16]
+    )
+    if is_ours(template, *filter(callable, parts.values())):
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # numba found no folder that it may write to.
+            pass
+    return numba.njit(**options)(function)

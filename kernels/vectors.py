@@ -1,0 +1,81 @@
+"""Vector primitives that learners are written over.
+
+Every vector here is contiguous float64, padded with zeros to whole tiles (`lanes.padded`), and
+the vectors of one call have one length. `out` may be any of the inputs.
+"""
+
+from rankone.kernels.jit import Array, Vector, kernel
+from rankone.kernels.lanes import LANES, TILE, larger, load, splat, store, total
+
+
+@kernel
+def dot(x: Vector, y: Vector) -> float:
+    """x . y"""
+    sums = splat(0.0)
+    for i in range(0, len(x), LANES):
+        sums += load(x, i) * load(y, i)
+    return float(total(sums))
+
+
+@kernel
+def fill(out: Vector, value: float) -> None:
+    """out <- value"""
+    for i in range(0, len(out), LANES):
+        store(out, i, splat(value))
+
+
+@kernel
+def scale(a: float, x: Vector, out: Vector) -> None:
+    """out <- a x"""
+    for i in range(0, len(out), LANES):
+        store(out, i, a * load(x, i))
+
+
+@kernel
+def combine(a: float, x: Vector, b: float, y: Vector, out: Vector) -> None:
+    """out <- a x + b y"""
+    for i in range(0, len(out), LANES):
+        store(out, i, a * load(x, i) + b * load(y, i))
+
+
+@kernel
+def axpy(a: float, x: Vector, out: Vector) -> None:
+    """out <- out + a x"""
+    combine(a, x, 1.0, out, out)
+
+
+@kernel
+def copy(x: Vector, out: Vector) -> None:
+    """out <- x"""
+    scale(1.0, x, out)
+
+
+@kernel
+def magnitude(x: Vector, y: Vector) -> float:
+    """The sum of |x_i y_i|, which sets the rounding error of x . y."""
+    sums = splat(0.0)
+    for i in range(0, len(x), LANES):
+        product = load(x, i) * load(y, i)
+        sums += larger(product, -1.0 * product)
+    return float(total(sums))
+
+
+@kernel
+def assign(x: Array, out: Array) -> None:
+    """out[:len(x)] <- x, for a vector of any type, layout and length."""
+    for i in range(len(x)):
+        out[i] = x[i]
+
+
+@kernel
+def outer(x: Vector, y: Vector, out: Vector) -> None:
+    """out <- x y^T, flattened, then a tile of zeros.
+
+    The lengths here are free, but zeros must follow y up to a whole tile.
+    """
+    size = len(y)
+    for i in range(len(x)):
+        for j in range(0, size, LANES):
+            store(out, i * size + j, x[i] * load(y, j))
+    for j in range(0, TILE, LANES):
+        store(out, len(x) * size + j, splat(0.0))
