@@ -1,0 +1,1 @@
+"""Tasks with compiled dynamics, feature maps, and the bridge to Gymnasium."""

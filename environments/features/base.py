@@ -1,0 +1,90 @@
+"""What all feature maps share."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numba import types
+from numpy.typing import ArrayLike
+
+from rankone.environments import checks
+from rankone.kernels import features
+from rankone.kernels.batch import batch_type
+from rankone.kernels.jit import Array, Matrix, Vector, bind
+from rankone.kernels.lanes import padded
+from rankone.kernels.pointers import MATRIX, VECTOR, Routine, routine_for
+
+MAX_SIZE = 100_000
+
+
+class FeatureMap:
+    """A map from `inputs` numbers to `size` features. Call it on arrays, or give it to a learner."""
+
+    kind: ClassVar[str]
+    kernel: ClassVar[Any]
+
+    def __init__(self, inputs: int | None, size: int, params: Array, **arguments: Any) -> None:
+        self.inputs, self.size, self._params = inputs, size, params
+        self._arguments = {name: np.asarray(value).tolist() for name, value in arguments.items()}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.inputs or 'any'} inputs, {self.size} features>"
+
+    def __call__(self, observations: ArrayLike) -> Matrix:
+        """The features of observations (..., inputs), as a new array (..., size)."""
+        points = checks.rows("observations", observations, self.inputs)
+        flat = points.reshape(-1, points.shape[-1])
+        out, routine = np.empty((len(flat), self.size)), self.routine(1)
+        signature = batch_type(routine), MATRIX, MATRIX, VECTOR, MATRIX
+        scratch = np.zeros(features.work_shape(self.size)), np.zeros(padded(self.size))
+        bind(features.encode_rows, signature).entry_point(routine, flat, *scratch, out)
+        return out.reshape(*points.shape[:-1], self.size)
+
+    def routine(self, runs: int) -> Routine:
+        """The compiled map, for a loop to call."""
+        arguments: tuple[types.Type, ...] = VECTOR, MATRIX, VECTOR
+        return routine_for(type(self).kernel, arguments, self._params, runs, **self._parts())
+
+    def describe(self) -> dict[str, Any]:
+        """Plain data from which `features.rebuild` makes the same map."""
+        return {"kind": self.kind, **self._arguments}
+
+    def _parts(self) -> dict[str, Any]:
+        return {}
+
+
+def checked_size(size: int) -> int:
+    """`size`, unless it is more features than any learner could hold."""
+    if size > MAX_SIZE:
+        raise ValueError(f"this map would have {size:,} features; the limit is {MAX_SIZE:,}")
+    return size
+
+
+def box(low: ArrayLike, high: ArrayLike) -> tuple[Vector, Vector]:
+    """Finite bounds as two vectors, with low < high on each axis."""
+    lower = checks.finite("low", np.atleast_1d(low), (None,))
+    upper = checks.finite("high", np.atleast_1d(high), lower.shape)
+    if not (lower.size and (lower < upper).all()):
+        raise ValueError(f"low must be below high on every axis, but they are {lower} and {upper}")
+    return lower, upper
+
+
+def per_axis(name: str, value: Any, axes: int) -> Vector:
+    """One finite number for each axis, from one for all or one for each."""
+    array = checks.finite(name, value)
+    if array.shape not in ((), (axes,)):
+        raise ValueError(
+            f"{name} must be one number, or one for each of {axes} axes, not {value!r}"
+        )
+    return np.broadcast_to(array, axes)
+
+
+def counts_per_axis(name: str, value: Any, axes: int, least: int = 1) -> list[int]:
+    """One whole number for each axis."""
+    return [checks.whole(name, count, least) for count in per_axis(name, value, axes).tolist()]
+
+
+def pad(array: Array, value: float = 0.0, size: int | None = None) -> Array:
+    """`array`, with its last axis filled to whole tiles (of `size`, if given)."""
+    out = np.full((*array.shape[:-1], padded(size or array.shape[-1])), value)
+    out[..., : array.shape[-1]] = array
+    return out

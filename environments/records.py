@@ -1,0 +1,17 @@
+"""Parameters for compiled code, as one NumPy record: it is passed by address, read by name."""
+
+from typing import Any
+
+import numpy as np
+
+from rankone.kernels.jit import Array
+
+
+def record(**fields: Any) -> Array:
+    """A record, shape (1,), of numbers and arrays. Its type depends on their kinds and shapes."""
+    arrays = {name: np.asarray(value) for name, value in (fields or {"unused": 0}).items()}
+    kinds = [(name, array.dtype, array.shape) for name, array in arrays.items()]
+    out = np.zeros(1, np.dtype(kinds, align=True))
+    for name, array in arrays.items():
+        out[name] = array
+    return out

@@ -1,0 +1,74 @@
+"""Environments by name."""
+
+import dataclasses
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rankone.environments import checks
+from rankone.environments.cart_pole import cart_pole
+from rankone.environments.maze import maze
+from rankone.environments.mountain_car import mountain_car, mountain_car_continuous
+from rankone.environments.pendulum import pendulum
+from rankone.environments.pole import pole
+from rankone.environments.robot import robot
+from rankone.environments.task import Task
+
+TASKS: dict[str, Callable[..., Task]] = {
+    "pole": pole,
+    "maze": maze,
+    "pendulum": pendulum,
+    "robot": robot,
+    "cart-pole": cart_pole,
+    "mountain-car": mountain_car,
+    "mountain-car-continuous": mountain_car_continuous,
+}
+
+
+def defaults(name: str) -> dict[str, Any]:
+    """The parameters of a built-in task, with their default values."""
+    return {key: p.default for key, p in inspect.signature(TASKS[name]).parameters.items()}
+
+
+def make(name: str, **params: Any) -> Any:
+    """An environment by name, with its parameters as keywords.
+
+    `name` is a built-in task, a Gymnasium id, or "module:name" for a `Task` in your own module,
+    or for a function there that returns a task or a Gymnasium environment.
+    """
+    module, _, attribute = str(name).partition(":")
+    if attribute.isidentifier():
+        return _imported(module, attribute, params)
+    if attribute or name in gymnasium.registry:
+        return gymnasium.make(name, **params)
+    checks.known("task", name, TASKS, also=gymnasium.registry)
+    for key in params:
+        checks.known(f"parameter of the {name} task", key, defaults(name))
+    task = TASKS[name](**params)
+    plain = {key: np.asarray(value).tolist() for key, value in (defaults(name) | params).items()}
+    return dataclasses.replace(task, recipe=(name, plain))
+
+
+def _imported(module: str, attribute: str, params: dict[str, Any]) -> Any:
+    found = getattr(importlib.import_module(module), attribute, None)
+    if isinstance(found, Task):
+        return found.with_params(**params) if params else found
+    if not callable(found):
+        raise ValueError(f"the module {module} has no task or function called {attribute!r}")
+    return found(**params)
+
+
+def register_with_gymnasium() -> None:
+    """Give each task an id, such as rankone/Pole-v0. Nothing is built until it is used."""
+    for name in TASKS:
+        gymnasium.register(
+            f"rankone/{name.title().replace('-', '')}-v0",
+            entry_point="rankone.environments.as_gymnasium:TaskEnv",
+            vector_entry_point="rankone.environments.as_gymnasium:TaskVectorEnv",
+            max_episode_steps=defaults(name)["limit"],
+            kwargs={"task": name},
+        )
