@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from rankone.kernels.jit import Array
-
-# The product of two such numbers, summed a great many times, is still finite.
-LARGEST = 1e100
+from rankone.kernels.vectors import LARGEST
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
@@ -43,9 +41,10 @@ def positive(name: str, value: Any) -> float:
 def floats(name: str, value: Any) -> Array:
     """`value` as a contiguous float64 array. Its entries may be anything, NaN included."""
     try:
-        if np.iscomplexobj(value):
+        array = np.asarray(value)
+        if array.dtype.kind == "c":
             raise TypeError("they are complex")
-        return np.asarray(value, np.float64, order="C")
+        return np.asarray(array, np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
 
@@ -70,8 +69,8 @@ def finite(name: str, value: Any, shape: tuple[int | None, ...] | None = None) -
     return array
 
 
-def rows(name: str, value: Any, width: int | None) -> Array:
-    """`value` as finite rows of `width` numbers, with any leading axes.
+def sized(name: str, value: Any, width: int | None) -> Array:
+    """`value` as rows of `width` numbers, with any leading axes. Their values are not checked.
 
     Where `width` is 1, a flat list is read as one number per row.
     """
@@ -80,7 +79,12 @@ def rows(name: str, value: Any, width: int | None) -> Array:
         array = array.reshape(-1, 1)
     if width is not None and array.shape[-1] != width:
         raise ValueError(f"{name} have size {array.shape[-1]}, but size {width} is expected")
-    return finite(name, array)
+    return array
+
+
+def rows(name: str, value: Any, width: int | None) -> Array:
+    """Like `sized`, for finite values."""
+    return finite(name, sized(name, value, width))
 
 
 def known(what: str, name: Any, choices: Iterable[str], also: Iterable[str] = ()) -> str:

@@ -16,6 +16,7 @@ from rankone.kernels.jit import Array, Vector
 
 MAX_OBSERVATION_SIZE = 1024
 MAX_OUTPUTS = 1024
+_LARGEST_TABLE = 256  # Values in an observation with several axes.
 # Environments write "no bound" as the largest float32 or int64, as well as infinity.
 _NO_BOUND = 1e18
 
@@ -51,10 +52,15 @@ class Observations:
             return cls(*_bounds(space), True, space)
         if not space.is_np_flattenable:
             raise ValueError(f"{space} has no fixed size, so it cannot be made a vector")
+        if len(space.shape or ()) > 1 and gym.flatdim(space) > _LARGEST_TABLE:
+            raise ValueError(
+                f"observations of shape {space.shape} look like images, which linear features "
+                "cannot make sense of. Reduce them to a few numbers with a wrapper first"
+            )
         if not 0 < (size := gym.flatdim(space)) <= MAX_OBSERVATION_SIZE:
             raise ValueError(
                 f"an observation has {size:,} values, and linear learners take from 1 to "
-                f"{MAX_OBSERVATION_SIZE:,}. Reduce images and the like with a wrapper first"
+                f"{MAX_OBSERVATION_SIZE:,}. Reduce it with a wrapper first"
             )
         return cls(*_bounds(gym.flatten_space(space)), False, space)
 
@@ -80,6 +86,20 @@ class Observations:
                 f"the observation has size {len(vector)}, but size {self.size} is expected"
             )
         return checks.finite("the observation", vector)
+
+    def writer(self, out: Vector) -> Callable[[Any], None]:
+        """A function that puts an observation in `out`. It checks the size; the loop checks values."""
+        shape = getattr(self.space, "shape", None) if self.is_array else None
+        shape = out.shape if shape is None else shape
+        shaped = out.reshape(shape)
+
+        def write(observation: Any) -> None:
+            if getattr(observation, "shape", () if type(observation) is int else None) == shape:
+                shaped[...] = observation
+            else:
+                out[:] = self.flatten(observation)
+
+        return write if self.is_array else lambda observation: np.copyto(out, self.flatten(observation))
 
     def describe(self) -> dict[str, Any]:
         return {"low": self.low.tolist(), "high": self.high.tolist(), "discrete": self.discrete}

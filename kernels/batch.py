@@ -48,7 +48,7 @@ def footprint(state: Any) -> int:
 
 
 def replicate(state: State, runs: int) -> State:
-    """A batch of `runs` copies of one run's `state`."""
+    """A batch of `runs` copies of one run's `state`, whose arrays have at least one axis."""
     stride = footprint(state)
     block = np.zeros(runs * stride + _LINE, np.uint8)
     front = -block.ctypes.data % _LINE
@@ -56,16 +56,15 @@ def replicate(state: State, runs: int) -> State:
 
     def place(value: Any) -> Array:
         nonlocal front, back
-        array = np.asarray(value, order="C")
+        array = np.asarray(value)
         # Long arrays are laid from the front, where they stay aligned; short ones from the back.
         if array.nbytes >= _LINE:
             offset, front = front, front + _span(array)
         else:
             offset = back = back - _span(array)
-        view = np.ndarray(
-            (runs, *array.shape), array.dtype, block, offset, (stride, *array.strides)
-        )
-        if array.reshape(-1).view(np.uint8).any():  # Untouched zero pages cost no time.
+        strides = np.cumprod([array.itemsize, *array.shape[:0:-1]])[::-1].tolist()
+        view = np.ndarray((runs, *array.shape), array.dtype, block, offset, (stride, *strides))
+        if array.any():  # Untouched zero pages cost no time.
             view[:] = array
         return view
 

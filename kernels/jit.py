@@ -84,13 +84,14 @@ def entry(function: F) -> F:
 
 
 @functools.cache
-def bind(template: Any, signature: tuple[Any, ...], **parts: Any) -> Any:
+def bind(template: Any, signature: tuple[Any, ...], nogil: bool = True, **parts: Any) -> Any:
     """Compile `template` for one signature, with `parts` in place of its globals of those names.
 
     Returns numba's compile result. Its `entry_point` skips the dispatcher's type checks, which
     cost more than a learner's step, so callers must pass exactly these types.
     """
-    dispatcher = _dispatcher(template, parts, repr(signature), _BARE | {"no_cfunc_wrapper": True})
+    options = _BARE | {"no_cfunc_wrapper": True, "nogil": nogil}
+    dispatcher = _dispatcher(template, parts, repr((signature, nogil)), options)
     dispatcher.compile(signature)
     return dispatcher.overloads[signature]
 

@@ -155,3 +155,11 @@ def rescale(matrix: Tiled, factor: float) -> None:
         scale(matrix.scale[0], matrix.tiles, matrix.tiles)
         scale(matrix.scale[0], matrix.right, matrix.right)
         matrix.scale[0] = 1.0
+
+
+@kernel
+def clear(matrix: Tiled, shift: float) -> None:
+    """M <- shift * I."""
+    fill(matrix.tiles, 0.0)
+    add_nothing(matrix)
+    matrix.scale[0], matrix.shift[0] = 1.0, shift

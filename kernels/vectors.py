@@ -7,6 +7,8 @@ the vectors of one call have one length. `out` may be any of the inputs.
 from rankone.kernels.jit import Array, Vector, kernel
 from rankone.kernels.lanes import LANES, TILE, larger, load, splat, store, total
 
+LARGEST = 1e100  # The product of two such numbers, summed a great many times, is still finite.
+
 
 @kernel
 def dot(x: Vector, y: Vector) -> float:
@@ -79,3 +81,12 @@ def outer(x: Vector, y: Vector, out: Vector) -> None:
             store(out, i * size + j, x[i] * load(y, j))
     for j in range(0, TILE, LANES):
         store(out, len(x) * size + j, splat(0.0))
+
+
+@kernel
+def is_sound(values: Vector) -> bool:
+    """Whether every value is finite and within `LARGEST`, for a vector of any length."""
+    sound = True
+    for i in range(len(values)):
+        sound &= abs(values[i]) <= LARGEST
+    return sound

@@ -1,0 +1,130 @@
+"""What a learner is told of its environment, whatever kind that is."""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from rankone.environments.features import FeatureMap, OneHot, RandomFourier, default_features
+from rankone.environments.features.default import MOST
+from rankone.environments.registry import make
+from rankone.environments.spaces import Actions, Observations
+from rankone.environments.task import Task
+from rankone.kernels.actions import CHOICE
+from rankone.kernels.jit import Array
+
+_LARGEST_TABLE = 512  # States that get a feature each.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem:
+    """Spaces and defaults, with a compiled `task`, or a Gymnasium `env`, or neither."""
+
+    observations: Observations
+    actions: Actions
+    name: str = "spaces"
+    limit: int | None = None
+    task: Task | None = None
+    env: Any = None
+    factory: Callable[[], Any] | None = None
+    recipe: tuple[str, dict[str, Any]] | None = None  # Arguments for `make`, if known.
+    described_by: Task | None = None  # The task itself, or the one inside a Gymnasium wrapper.
+    state_size: int = 0  # A compiled task's.
+
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        """From a task, a Gymnasium environment (single or vector), a name, or a factory."""
+        if isinstance(source, cls):
+            return source
+        if isinstance(source, str):
+            problem = cls.of(functools.partial(make, source))
+            return dataclasses.replace(problem, recipe=problem.recipe or (source, {}))
+        made = source() if callable(source) else source
+        if isinstance(made, Task):
+            spaces = made.observations, made.actions
+            return cls(*spaces, made.name, made.limit, made, None, None, made.recipe, made, made.size)
+        if isinstance(made, gymnasium.Env | VectorEnv):
+            return cls._of_gymnasium(made, source if callable(source) else None)
+        raise TypeError(
+            "env must be a rankone task, a Gymnasium environment, a name, or a function that "
+            f"returns an environment, not {type(made).__name__}"
+        )
+
+    @classmethod
+    def _of_gymnasium(cls, env: Any, factory: Callable[[], Any] | None) -> Self:
+        prefix = "single_" if isinstance(env, VectorEnv) else ""
+        seen, taken = (getattr(env, f"{prefix}{role}_space") for role in ("observation", "action"))
+        single = getattr(env.unwrapped, "envs", [env])[0]
+        task = getattr(single.unwrapped, "task", None)
+        if not (isinstance(task, Task) and (seen, taken) == (task.observation_space, task.action_space)):
+            task = None
+        spec = single.spec or env.spec
+        name, limit = (spec.id, spec.max_episode_steps) if spec else (type(env.unwrapped).__name__, None)
+        actions = task.actions if task else Actions.of(taken)
+        return cls(Observations.of(seen), actions, name, limit, None, env, factory, None, task)
+
+    @property
+    def hints(self) -> Mapping[str, float]:
+        """Defaults for settings. Unless the task says, the discount looks a fifth of an episode ahead."""
+        task = self.described_by
+        gamma = float(np.clip(1 - 5 / self.limit, 0.9, 0.99)) if self.limit else 0.99
+        if task is None:
+            return {"gamma": gamma}
+        return {"gamma": gamma if task.gamma is None else task.gamma, **task.hints}
+
+    def default_features(self) -> tuple[FeatureMap, Array]:
+        """The task's features, or some for its space; and which axes need `kernels.scaling`."""
+        low, high = self.observations.low, self.observations.high
+        free = ~np.isfinite(high - low)
+        if self.described_by and self.described_by.features:
+            return self.described_by.features, np.zeros_like(free)
+        if self.observations.discrete:
+            count = int(high[0] - low[0]) + 1
+            # Waves much shorter than 1 give each state a code of its own.
+            hashed = count > _LARGEST_TABLE
+            return (RandomFourier(1, MOST, 0.1) if hashed else OneHot(count, low)), free
+        fixed = low == high
+        low, high = np.where(free, -1.0, low - fixed), np.where(free, 1.0, high + fixed)
+        return default_features(low, high), free
+
+    def another_env(self) -> Any:
+        """A Gymnasium environment like `env`, and independent of it."""
+        if self.factory:
+            if (env := self.factory()) is self.env:
+                raise ValueError("the factory must return a new environment each time it is called")
+            return env
+        try:
+            return copy.deepcopy(self.env)
+        except Exception as error:
+            raise ValueError(
+                f"this needs another {self.name} environment, and it cannot be copied ({error}). "
+                "Give the learner a function that returns a new one, or pass env= to evaluate"
+            ) from error
+
+    def apart(self) -> Self:
+        """The same problem for another agent: with an environment of its own, if there can be one."""
+        if self.env is None:
+            return self
+        env = None
+        if not isinstance(self.env, VectorEnv):
+            with contextlib.suppress(ValueError):
+                env = self.another_env()
+        return dataclasses.replace(self, env=env)
+
+    def check_matches(self, other: "Problem") -> None:
+        """Raise unless a policy for this problem can act in `other`."""
+        for role in "observations", "actions":
+            ours, theirs = getattr(self, role).size, getattr(other, role).size
+            if ours != theirs:
+                raise ValueError(f"{other.name} has {role} of size {theirs}, but the agent's have size {ours}")
+        ours, theirs = self.actions, other.actions
+        chosen = (np.array(ours.kinds) == CHOICE) | (np.array(theirs.kinds) == CHOICE)
+        differ = (ours.low != theirs.low) | (ours.high != theirs.high)
+        if ours.is_whole != theirs.is_whole or (chosen & differ).any():
+            raise ValueError(f"{other.name} does not take the same kind of actions as the agent gives")

@@ -1,0 +1,161 @@
+"""A batch of runs: its settings, its features and its state."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from rankone.algorithms import memory
+from rankone.algorithms.problem import Problem
+from rankone.algorithms.rollout import Rollout, blank_world
+from rankone.algorithms.settings import Setting, per_run, resolve
+from rankone.environments import checks
+from rankone.environments.features import FeatureMap
+from rankone.kernels import scaling
+from rankone.kernels.batch import footprint, leaves, replicate
+from rankone.kernels.jit import Array
+from rankone.kernels.job import NEVER, Setup, World
+from rankone.kernels.pointers import Routine
+from rankone.kernels.random import streams
+
+# What random streams are for. Each takes two numbers: the task's stream, then the policy's.
+LEARNING, PREDICTING, EVALUATING = 0, 2, 4
+
+
+class Runs:
+    """`runs` independent learners in `env`. Each is a function of `seed` and its index.
+
+    `env` is a task, a Gymnasium environment or vector environment, a name that `rankone.make`
+    knows, or a function that returns an environment. `runs` is a number (by default 1, or a
+    vector environment's size), or a list of indices. `features` replaces the task's own. The
+    other keywords are the class's `SETTINGS`; most also take a value for each run.
+    """
+
+    name: ClassVar[str]
+    SETTINGS: ClassVar[Mapping[str, Setting]]
+    KERNEL_SETTINGS: ClassVar[Any]  # The NamedTuple that the learner's kernels take.
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        runs: int | Sequence[int] | None = None,
+        seed: int = 0,
+        features: FeatureMap | None = None,
+        **settings: Any,
+    ) -> None:
+        self.problem = problem = Problem.of(env)
+        together = problem.env.num_envs if isinstance(problem.env, VectorEnv) else None
+        runs = (together or 1) if runs is None else runs
+        indices = None if np.ndim(runs) == 0 else [checks.whole("a run's index", i, 0) for i in runs]  # type: ignore[union-attr]
+        self.runs = checks.whole("runs", runs if indices is None else len(indices))
+        if together not in (None, self.runs):
+            raise ValueError(f"runs is {self.runs}, but the vector environment has {together} environments")
+        self.seed = checks.whole("seed", seed, 0)
+        self.settings = resolve(self.SETTINGS, settings, self._hints(), self.runs)
+        self._check_settings()
+        self.features, free = self._choose_features(features)
+
+        one = self._initial(), scaling.initial(free), self._blank_world(problem)
+        memory.require(
+            (sum(map(footprint, one)) + 200) * self.runs,
+            f"{self.runs:,} runs with {self.features.size:,} features",
+        )
+        self.indices = np.arange(self.runs) if indices is None else np.array(indices)
+        self.kernel_settings = per_run(self.KERNEL_SETTINGS, self.settings, self.runs)
+        self.state, self.scaling = replicate(one[0], self.runs), replicate(one[1], self.runs)
+        self.world = self.new_world(problem, LEARNING)
+        self._prepare()
+
+    def __repr__(self) -> str:
+        sizes = f"{self.runs} runs, {self.features.size} features"
+        return f"<{type(self).__name__} on {self.problem.name}: {sizes}>"
+
+    def _hints(self) -> Mapping[str, Any]:
+        """Defaults that follow from the problem, and come before those in `SETTINGS`."""
+        return self.problem.hints
+
+    def _check_settings(self) -> None:
+        """Raise if the settings, each sound alone, do not fit together."""
+
+    def _default_features(self) -> tuple[FeatureMap, Array]:
+        return self.problem.default_features()
+
+    def _initial(self) -> Any:
+        """One run's state, as the learner's kernels take it."""
+        raise NotImplementedError
+
+    def _prepare(self) -> None:
+        """Finish the batch's initial state, where it depends on each run's settings."""
+
+    def _attend(self, run: int) -> None:
+        """Work in Python for a run that has reached `world.pause`, and move that on."""
+
+    def _choose_features(self, features: FeatureMap | None) -> tuple[FeatureMap, Array]:
+        size = self.problem.observations.size
+        free = np.zeros(size, bool)
+        if features is None:
+            features, free = self._default_features()
+        if not isinstance(features, FeatureMap):
+            raise TypeError(
+                f"features must be a feature map such as rankone.RBFGrid, not {type(features).__name__}. "
+                "Wrap a function of your own in rankone.CustomFeatures"
+            )
+        if features.inputs not in (None, size):
+            raise ValueError(f"the features take size {features.inputs}, but observations have size {size}")
+        return features, free
+
+    def _blank_world(self, problem: Problem) -> World:
+        seen, actions = self.problem.observations.size, self.problem.actions
+        return blank_world(seen, self.features.size, actions.outputs, actions.size, problem.state_size)
+
+    def new_world(self, problem: Problem, purpose: int) -> World:
+        """Each run before its first episode in `problem`, with streams of its own for `purpose`."""
+        world = replicate(self._blank_world(problem), self.runs)
+        world.stream[:] = streams(self.seed, self.indices, purpose)
+        world.step.stream[:] = streams(self.seed, self.indices, purpose + 1)
+        return world
+
+    def new_setup(self, problem: Problem | None = None, limit: int | None = None) -> Setup:
+        """What the loop needs to act in `problem`, or only to choose actions."""
+        nothing = Routine(np.zeros(self.runs, np.int64), np.zeros((self.runs, 0), np.uint8))
+        start, advance = problem.task.routines(self.runs) if problem and problem.task else (nothing, nothing)
+        components = self.problem.actions.components
+        actions = np.broadcast_to(components, (self.runs, len(components)))
+        limits = np.broadcast_to(np.int64(limit or NEVER), self.runs)
+        return Setup(start, advance, self.features.routine(self.runs), actions, limits, self.kernel_settings)
+
+    @functools.cached_property
+    def setup(self) -> Setup:
+        """The setup for learning. A Gymnasium environment keeps its own time limit."""
+        return self.new_setup(self.problem, self.problem.limit if self.problem.task else None)
+
+    def rollout(self, setup: Setup | None = None, **goal: Any) -> Rollout:
+        """A rollout that explores and learns."""
+        batch = setup or self.setup, self.state, self.scaling, self.world
+        return Rollout(*batch, learning=True, exploring=True, attend=self._attend, **goal)
+
+    def arrays(self) -> Iterator[tuple[str, Array]]:
+        """Every array of the batch's state, by name."""
+        for name in "state", "scaling", "world":
+            yield from leaves(getattr(self, name), name)
+
+    def select(self, runs: int | Sequence[int]) -> Self:
+        """A copy of one run, or of several, as an agent of its own."""
+        chosen = np.atleast_1d(runs)
+        if chosen.dtype.kind not in "iu" or chosen.ndim > 1 or not all(-self.runs <= r < self.runs for r in chosen):
+            raise IndexError(f"there is no run {runs!r}: the agent has runs 0 to {self.runs - 1}")
+        settings = {
+            name: [value[run] for run in chosen] if isinstance(value, list) else value
+            for name, value in self.settings.items()
+        }
+        indices = self.indices[chosen].tolist()
+        agent = type(self)(self.problem.apart(), runs=indices, seed=self.seed, features=self.features, **settings)
+        for (_, source), (_, target) in zip(self.arrays(), agent.arrays(), strict=True):
+            target[:] = source[chosen]
+        if self.problem.env is not None:
+            agent.world.running[:] = False
+        return agent
