@@ -17,6 +17,8 @@ import numba.extending
 import numpy as np
 from numpy.typing import NDArray
 
+from rankone.kernels.pipeline import LinkOnly
+
 Array = NDArray[Any]
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
@@ -27,6 +29,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 # Without numba's runtime there is no reference counting, and an allocation fails to compile.
 _BARE = OPTIONS | {"_nrt": False}
+_PART = _BARE | {"pipeline_class": LinkOnly}
 _OURS = ("rankone.kernels.", "rankone.environments.")
 
 
@@ -46,12 +49,12 @@ def is_ours(*functions: Any) -> bool:
 
 def kernel(function: F) -> F:
     """Make `function` a part: compiled code can call it, and inlines it."""
-    return cast(F, numba.extending.register_jitable(forceinline=True, **_BARE)(function))
+    return cast(F, numba.extending.register_jitable(forceinline=True, **_PART)(function))
 
 
 def routine(function: F) -> F:
     """Make `function` a part that is compiled once and not copied into each caller."""
-    return cast(F, numba.extending.register_jitable(**_BARE)(function))
+    return cast(F, numba.extending.register_jitable(**_PART)(function))
 
 
 def guard(function: F) -> F:
@@ -71,7 +74,7 @@ def overload(
 
     Only a form that `allocates` may make arrays, and only one that is `inline` may return views.
     """
-    options = OPTIONS | {"_nrt": True} if allocates else _BARE | {"forceinline": True}
+    options = OPTIONS | {"_nrt": True} if allocates else _PART | {"forceinline": True}
     decorator = numba.extending.overload(
         function, jit_options=options, strict=False, inline="always" if inline else "never"
     )
