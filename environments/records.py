@@ -15,3 +15,8 @@ def record(**fields: Any) -> Array:
     for name, array in arrays.items():
         out[name] = array
     return out
+
+
+def extended(base: Array, **fields: Any) -> Array:
+    """A record with the fields of `base`, and more."""
+    return record(**{name: base[name][0] for name in base.dtype.names or ()}, **fields)

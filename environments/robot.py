@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from rankone.environments import checks
 from rankone.environments.canvas import BLUE, GREEN, GREY, ORANGE, Canvas
-from rankone.environments.features import RBF
+from rankone.environments.features import Bearings
 from rankone.environments.task import Task
 from rankone.kernels.elementary import clip, sincos
 from rankone.kernels.jit import Vector, kernel
@@ -95,14 +95,6 @@ def _draw(canvas: Canvas, state: Vector, robot: Any) -> None:
     canvas.disc((state[0], state[1]), 0.03, BLUE)
 
 
-def _features(reach: float, directions: int = 8, radius: float = 1.0, width: float = 0.7) -> RBF:
-    """A ring of centres for each kind of place, and one centre for each kind within reach."""
-    angles = np.arange(directions) * (2 * math.pi / directions)
-    ring = radius * reach * np.column_stack([np.cos(angles), np.sin(angles)])
-    far = [(x, y, kind, 0) for kind in (0, 1) for x, y in ring]
-    return RBF([*far, (0, 0, 0, 1), (0, 0, 1, 1)], [width * reach, width * reach, 0.01, 0.01])
-
-
 def robot(
     *,
     layout: str = "fixed",
@@ -138,8 +130,8 @@ def robot(
         params=params,
         limit=limit,
         gamma=0.9,
-        features=_features(reach),
-        hints={"sigma": 0.9, "sigma_floor": 0.1},
+        features=Bearings(reach),
+        hints={"sigma": 0.6, "sigma_floor": 0.1},
         labels=("x offset", "y offset", "is the station", "within reach", "mode", "heading (rad)"),
         view=([-0.5, -0.5, 0.0, 0.0], [0.5, 0.5, 0.0, 0.0]),
         draw=_draw,

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone.kernels import baseline, gaussian_policy, inverse, learner, linear_model, tiled
-from rankone.kernels.actions import project
+from rankone.kernels.actions import project, _preferred
 from rankone.kernels.baseline import Baseline
 from rankone.kernels.inverse import Inverse
 from rankone.kernels.jit import Array, Matrix, Vector, kernel
 from rankone.kernels.lanes import padded
 from rankone.kernels.learner import Step, implements
 from rankone.kernels.linear_model import SMALLEST_DENOMINATOR, Model, Rollouts
-from rankone.kernels.vectors import axpy, combine, copy, dot, fill
+from rankone.kernels.vectors import are_equal, axpy, combine, copy, dot, fill
 
 # The model's values may outgrow the critic's by this factor before they count as a runaway.
 _RUNAWAY = 10.0
@@ -34,6 +34,11 @@ class Settings(NamedTuple):
     sigma_steps: float
     overshoot: float
     optimism: float
+    stall_weight: float
+    averaging: float
+    stall_sigma: float
+    x1: float
+    x2: float
     planning: int
     horizon: int
     learned_weight: float
@@ -54,10 +59,12 @@ class Critic(NamedTuple):
 class Actor(NamedTuple):
     inverse: Inverse  # E.
     weights: Matrix  # beta, a row for each output.
+    averaged: Matrix  # Their recent mean: the noise-free policy.
     target: Vector  # Scratch.
     clock: Vector  # (1,) Exploration's.
     squares: Vector  # (1,) The sum of squared TD errors,
     errors: Vector  # (1,) and their number.
+    stalls: Vector  # (1,) Steps in a row that changed nothing.
 
 
 class DynaLSTDPAState(NamedTuple):
@@ -75,7 +82,7 @@ def initial(size: int, outputs: int, memory: int) -> DynaLSTDPAState:
     vector, cell = np.zeros(padded(size)), np.zeros(1)
     critic = Critic(inverse.holding(tiled.identity(size, 0.0)), *[vector] * 4)
     gram = inverse.holding(tiled.identity(size, 0.0, symmetric=True))
-    actor = Actor(gram, np.zeros((outputs, len(vector))), np.zeros(outputs), cell, cell, cell)
+    actor = Actor(gram, np.zeros((outputs, len(vector))), np.zeros((outputs, len(vector))), np.zeros(outputs), cell, cell, cell, cell)
     model = linear_model.initial_model(size)
     rollouts = linear_model.initial_rollouts(size if memory else 0, memory)
     return DynaLSTDPAState(critic, actor, model, rollouts, baseline.initial(), vector, np.ones(1))
@@ -93,13 +100,15 @@ def _centre(state: DynaLSTDPAState, settings: Settings, reward: float, terminate
     """The reward less the baseline. What was learned follows the baseline when that moves."""
     level, critic, model = state.baseline, state.critic, state.model
     were_equal = level.best[0] == level.worst[0]
-    rise = baseline.follow(level, reward, settings.optimism, terminated or settings.gamma == 1.0)
+    rise = baseline.follow(level, reward, settings.optimism * math.exp(-state.actor.errors[0] / settings.x1), terminated or settings.gamma == 1.0)
     if rise:
         axpy(-rise, critic.unit_weights, critic.weights)
         axpy(-rise, model.unit_reward, model.reward)
-        copy(critic.weights, model.planned)
-        copy(critic.weights, state.blended)
+        axpy(-rise, critic.unit_weights, model.planned)
+        axpy(-rise, critic.unit_weights, state.blended)
         if were_equal:  # Errors so far were on the scale of the rewards' offset.
+            copy(critic.weights, model.planned)
+            copy(critic.weights, state.blended)
             state.actor.squares[0], state.actor.errors[0] = 0.0, 0.0
     return float(reward - level.level[0])
 
@@ -146,8 +155,13 @@ def _improve(actor: Actor, settings: Settings, actions: Array, step: Step, error
     actor.squares[0] += error * error
     actor.errors[0] += 1.0
     weight = abs(error) / math.sqrt(actor.squares[0] / actor.errors[0] + 1e-300)
+    stalled = are_equal(step.observation, step.next_observation)
+    if stalled:
+        weight *= settings.stall_weight
+    actor.stalls[0] = stalled * (actor.stalls[0] + 1)
     inverse.update_symmetric(actor.inverse, step.features, weight)
     tiled.rescale(actor.inverse.matrix, 1.0 - settings.actor_relaxation)
+    rate = 1.0 / (1.0 + settings.averaging * actor.errors[0])
     sign = 1.0 if error > 0.0 else -1.0
     for k in range(len(actor.target)):
         actor.target[k] = step.mean[k] + sign * (step.outputs[k] - step.mean[k])
@@ -155,6 +169,7 @@ def _improve(actor: Actor, settings: Settings, actions: Array, step: Step, error
     for k in range(len(actor.target)):
         miss = actor.target[k] - dot(actor.weights[k], step.features)
         axpy(miss, actor.inverse.gain, actor.weights[k])
+        combine(1.0 - rate, actor.averaged[k], rate, actor.weights[k], actor.averaged[k])
 
 
 @implements(learner.update, DynaLSTDPAState)
@@ -181,7 +196,7 @@ def update(
     if not abs(error) < 1e140:
         return False
     _improve(state.actor, settings, actions, step, error)
-    gaussian_policy.tick(state.actor.clock, step)
+    state.actor.clock[0] += 1.0 if step.age[0] < 100 else settings.x2
     return True
 
 
@@ -191,7 +206,8 @@ def act(
 ) -> None:
     clock = state.actor.clock[0]
     sigma = gaussian_policy.decayed(settings.sigma, settings.sigma_floor, settings.sigma_steps, clock)
-    gaussian_policy.sample(state.actor.weights, settings, actions, step, sigma if exploring else 0.0)
+    sigma += settings.stall_sigma * min(state.actor.stalls[0], 3.0)
+    gaussian_policy.sample(state.actor.weights if exploring else state.actor.averaged, settings, actions, step, sigma if exploring else 0.0)
 
 
 @implements(learner.cut, DynaLSTDPAState)

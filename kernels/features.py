@@ -4,6 +4,7 @@
 stays zero. `work` is scratch of shape `work_shape(size)`.
 """
 
+import math
 from typing import Any
 
 from rankone.kernels.batch import take
@@ -89,6 +90,18 @@ def rbf_grid(rbf: Any, x: Vector, work: Matrix, out: Vector) -> None:
             product, spare = spare, product
         filled *= rbf.counts[axis]
     copy(product, out)
+
+
+@kernel
+def bearings(rbf: Any, x: Vector, work: Matrix, out: Vector) -> None:
+    """A grid on (kind, squashed offset); or, within reach, one of two features after it."""
+    fill(out, 0.0)
+    if x[3]:
+        out[rbf.near + (x[2] != 0)] = 1.0
+        return
+    shrink, point = 1.0 / (math.sqrt(x[0] * x[0] + x[1] * x[1]) + rbf.reach), work[0, -TILE:]
+    point[0], point[1], point[2] = x[2], shrink * x[0], shrink * x[1]
+    rbf_grid(rbf, point, work, out[: (rbf.near + TILE - 1) // TILE * TILE])
 
 
 @kernel

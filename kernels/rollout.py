@@ -10,7 +10,7 @@ from rankone.kernels.batch import take
 from rankone.kernels.jit import Array, Vector, kernel
 from rankone.kernels.job import BAD_INPUT, DIVERGED, SOUND, Job
 from rankone.kernels.pointers import call, call_step
-from rankone.kernels.vectors import LARGEST, assign, copy, fill, is_sound
+from rankone.kernels.vectors import LARGEST, are_equal, assign, copy, fill, is_sound
 
 SEE, CONCLUDE, DECIDE, NOISE_FREE, IDLE = 1, 2, 4, 8, 16  # What `drive` is to do,
 ENDED, RESTING = 4, 8  # and what it reports, beside a fault.
@@ -158,12 +158,8 @@ def drive(memory: Array, run: int, flags: int, reward: float, terminated: bool, 
     world, step = job.world, job.world.step
     if not (abs(reward) <= LARGEST and is_sound(step.next_observation)):
         return BAD_INPUT
-    if flags & SEE:
-        moved = not world.running[0]
-        for i in range(len(step.observation)):
-            moved |= step.observation[i] != step.next_observation[i]
-        if moved:
-            _arrive(job)
+    if flags & SEE and not (world.running[0] and are_equal(step.observation, step.next_observation)):
+        _arrive(job)
     resting = False
     if flags & CONCLUDE:
         _conclude(job, reward, terminated, truncated, not flags & IDLE and not world.fault[0])

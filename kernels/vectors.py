@@ -90,3 +90,12 @@ def is_sound(values: Vector) -> bool:
     for i in range(len(values)):
         sound &= abs(values[i]) <= LARGEST
     return sound
+
+
+@kernel
+def are_equal(x: Vector, y: Vector) -> bool:
+    """Whether two vectors of any one length hold the same values."""
+    equal = True
+    for i in range(len(x)):
+        equal &= x[i] == y[i]
+    return equal

@@ -4,6 +4,7 @@ from typing import Any
 
 from rankone.environments import checks
 from rankone.environments.features.base import FeatureMap
+from rankone.environments.features.bearings import Bearings
 from rankone.environments.features.custom import CustomFeatures
 from rankone.environments.features.default import default_features
 from rankone.environments.features.fourier import Fourier, RandomFourier
@@ -14,6 +15,7 @@ from rankone.environments.features.tiles import OneHot, TileCoding
 __all__ = [
     "MAPS",
     "RBF",
+    "Bearings",
     "CustomFeatures",
     "FeatureMap",
     "Fourier",
@@ -28,7 +30,7 @@ __all__ = [
 
 MAPS: dict[str, Any] = {
     kind.kind: kind
-    for kind in (RBFGrid, RBF, Fourier, RandomFourier, Polynomial, TileCoding, OneHot)
+    for kind in (RBFGrid, RBF, Fourier, RandomFourier, Polynomial, TileCoding, OneHot, Bearings)
 }
 
 
