@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import itertools
 import warnings
-from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,13 +37,20 @@ _CAUSES = {
 class Agent(Runs):
     """A batch of independent learners. See `Runs` for the arguments."""
 
+    USUAL_STEPS: ClassVar[int | None] = None
+    """How long the command line trains this learner for, if not by the task."""
+
     history: History | None = None
     """That of the last `learn` call, even if it was interrupted."""
 
     @classmethod
-    def from_spaces(cls, observation_space: Space[Any], action_space: Space[Any], **keywords: Any) -> Self:
+    def from_spaces(
+        cls, observation_space: Space[Any], action_space: Space[Any], **keywords: Any
+    ) -> Self:
         """A learner without an environment, to drive with `act` and `observe`."""
-        return cls(Problem(Observations.of(observation_space), Actions.of(action_space)), **keywords)
+        return cls(
+            Problem(Observations.of(observation_space), Actions.of(action_space)), **keywords
+        )
 
     @property
     def diverged(self) -> Array:
@@ -93,7 +99,9 @@ class Agent(Runs):
             with reporting(progress, f"Learning {self.problem.name}", rollout.progress) as tick:
                 if evaluate_every is None:
                     _complete(rollout, driver, threads, tick)
-                for checkpoint in itertools.count(evaluate_every, evaluate_every) if evaluate_every else ():
+                for checkpoint in (
+                    itertools.count(evaluate_every, evaluate_every) if evaluate_every else ()
+                ):
                     rollout.stop_at(checkpoint)
                     _complete(rollout, driver, threads, tick)
                     if not (reached := rollout.steps == checkpoint).any():
@@ -131,8 +139,12 @@ class Agent(Runs):
         self.problem.check_matches(problem)
         if starts is not None:
             if problem.task is None:
-                raise ValueError("start states need a compiled task: Gymnasium has no way to set one")
-            starts = checks.rows("the start states", starts, problem.task.size).reshape(-1, problem.task.size)
+                raise ValueError(
+                    "start states need a compiled task: Gymnasium has no way to set one"
+                )
+            starts = checks.rows("the start states", starts, problem.task.size).reshape(
+                -1, problem.task.size
+            )
             episodes = len(starts) if episodes is None else episodes
             starts = np.resize(starts, (checks.whole("episodes", episodes), problem.task.size))
         episodes = checks.whole("episodes", 10 if episodes is None else episodes)
@@ -171,7 +183,9 @@ class Agent(Runs):
         truncated: Any = False,
     ) -> None:
         """Learn from one step. `action` is the one that was really applied, whatever `act` gave."""
-        faults = self._stepper.observe(observation, action, reward, next_observation, terminated, truncated)
+        faults = self._stepper.observe(
+            observation, action, reward, next_observation, terminated, truncated
+        )
         if faults is not None:
             self._warn(faults)
 
@@ -213,7 +227,9 @@ class Agent(Runs):
                     f"but the agent has {self.runs} runs"
                 )
             return VectorDriver(problem, problem.env)
-        envs = [problem.env if shared or not run else problem.another_env() for run in range(self.runs)]
+        envs = [
+            problem.env if shared or not run else problem.another_env() for run in range(self.runs)
+        ]
         return EnvDriver(problem, envs)
 
     def _trial(
@@ -228,7 +244,9 @@ class Agent(Runs):
     ) -> Rollout:
         """A rollout of the frozen policy in a world of its own."""
         if isinstance(problem.env, VectorEnv) and limit is not None:
-            raise ValueError("a vector environment's episodes cannot be capped; pass a single one as env")
+            raise ValueError(
+                "a vector environment's episodes cannot be capped; pass a single one as env"
+            )
         world = self.new_world(problem, EVALUATING + 2 * checks.whole("seed", seed, 0))
         setup = self.new_setup(problem, limit or problem.limit or EVALUATION_LIMIT)
         goal = {"episodes": episodes, "exploring": exploring, "record": record, "starts": starts}
@@ -247,11 +265,14 @@ class Agent(Runs):
         for fault, cause in _CAUSES.items():
             if len(runs := np.flatnonzero(faults == fault)):
                 names = ", ".join(map(str, runs[:10])) + (", ..." if len(runs) > 10 else "")
-                message = f"{len(runs)} of {self.runs} runs diverged and were stopped ({names}): {cause}"
+                message = (
+                    f"{len(runs)} of {self.runs} runs diverged and were stopped ({names}): {cause}"
+                )
                 warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def _complete(rollout: Rollout, driver: Driver, threads: int, tick: Any) -> None:
+    driver.run(rollout, threads, tick)
     while rollout.unfinished().any():
         rollout.make_room()
         driver.run(rollout, threads, tick)

@@ -68,6 +68,7 @@ class EnvDriver:
 
     def run(self, rollout: Rollout, threads: int, tick: Tick) -> None:
         waiting = rollout.unfinished()
+        compiled_drive(rollout.pinned)
 
         def advance(run: int, end: int, budget: int) -> int:
             try:
@@ -81,6 +82,7 @@ class EnvDriver:
 
     def _advance(self, rollout: Rollout, run: int, budget: int) -> bool:
         """Take up to `budget` steps, and say whether the run has stopped."""
+        rollout.make_room()
         world, env, memory = rollout.world, self._envs[run], rollout.pinned.memory
         write = self._problem.observations.writer(world.step.next_observation[run])
         action = self._problem.actions.converter(world.step.action[run])
@@ -103,7 +105,6 @@ class EnvDriver:
         if not status & RESTING:
             return False
         rollout.attend(run)
-        rollout.make_room()
         return not rollout.unfinished()[run]
 
 

@@ -19,18 +19,24 @@ class DynaLSTDPA(Agent):
     KERNEL_SETTINGS = kernels.Settings
     SETTINGS: ClassVar[dict[str, Setting]] = {
         "gamma": GAMMA,
-        "lam": Setting(0.3, "The decay of the critic's trace, beside gamma.", high=1.0),
-        "ridge": Setting(1 / 30, "What the critic's and the model's diagonals start at.", 1e-12),
-        "relaxation": Setting(1e-4, "How far their inverses return to the start, each step.", high=0.5),
-        "actor_ridge": Setting(1 / 15, "What the actor's diagonal starts at.", 1e-12),
-        "actor_relaxation": Setting(2e-3, "How far its inverse returns, each step.", high=0.5),
+        "lam": Setting(0.25, "The decay of the critic's trace, beside gamma.", high=1.0),
+        "ridge": Setting(1e-3, "What the critic's and the model's diagonals start at.", 1e-12),
+        "relaxation": Setting(
+            1e-4, "How far their inverses return to the start, each step.", high=0.5
+        ),
+        "actor_ridge": Setting(0.08, "What the actor's diagonal starts at.", 1e-12),
+        "actor_relaxation": Setting(4e-3, "How far its inverse returns, each step.", high=0.5),
         **EXPLORATION,
-        "optimism": Setting(0.5, "Until an episode terminates: hope for unseen states, in reward ranges."),
-        "stall_weight": Setting(6.0, "Extra weight for a bad action that changed nothing.", 1.0),
-        "stall_sigma": Setting(0.15, "Extra noise after each step in a row that changed nothing, up to three."),
-"x1":Setting(1e18,""),"x2":Setting(0.05,""),
-        "averaging": Setting(0.1, "The share of all steps over which the noise-free policy is averaged.", high=1.0),
-        "planning": Setting(1, "K: sweeps or rollouts of the model, each step. 0 turns the model off."),
+        "stall_weight": Setting(8.0, "Extra weight for a bad action that changed nothing.", 1.0),
+        "stall_sigma": Setting(
+            0.2, "Extra noise after each step in a row that changed nothing, up to three."
+        ),
+        "averaging": Setting(
+            0.1, "The share of all steps over which the noise-free policy is averaged.", high=1.0
+        ),
+        "planning": Setting(
+            1, "K: sweeps or rollouts of the model, each step. 0 turns the model off."
+        ),
         "planner": Setting("sweeps", "How to plan.", choices=("sweeps", "rollouts"), shaping=True),
         "horizon": Setting(10, "Steps in a rollout of the model.", 1),
         "memory": Setting(64, "States kept for rollouts to start from.", 1, shaping=True),
@@ -46,7 +52,9 @@ class DynaLSTDPA(Agent):
             learned, planned = f"{prefix}learned_weight", f"{prefix}planned_weight"
             total = np.add(self.settings[learned], self.settings[planned])
             if not np.all((total > 0) & (total <= 1 + 1e-12)):
-                raise ValueError(f"{learned} + {planned} must be above 0 and at most 1, not {total}")
+                raise ValueError(
+                    f"{learned} + {planned} must be above 0 and at most 1, not {total}"
+                )
 
     def _initial(self) -> Any:
         memory = self.settings["memory"] if self.settings["planner"] == "rollouts" else 0

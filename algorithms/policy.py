@@ -21,7 +21,9 @@ class Policy:
         batch = runs.new_setup(), runs.state, runs.scaling, world
         self._pinned = Rollout(*batch, learning=False, exploring=False, episodes=0).pinned
         # It keeps the GIL, so that callers on several threads do not share its scratch arrays.
-        self._query = self._pinned.compile(query, _CUBE, _CUBE, types.boolean, types.boolean, nogil=False)
+        self._query = self._pinned.compile(
+            query, _CUBE, _CUBE, types.boolean, types.boolean, nogil=False
+        )
         self._runs, self._inputs = runs.runs, runs.problem.observations.size
         self._outputs, self._whole = runs.problem.actions.size, runs.problem.actions.is_whole
 

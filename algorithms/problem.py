@@ -43,12 +43,13 @@ class Problem:
         if isinstance(source, cls):
             return source
         if isinstance(source, str):
-            problem = cls.of(functools.partial(make, source))
-            return dataclasses.replace(problem, recipe=problem.recipe or (source, {}))
+            return cls.named(source, {})
         made = source() if callable(source) else source
         if isinstance(made, Task):
             spaces = made.observations, made.actions
-            return cls(*spaces, made.name, made.limit, made, None, None, made.recipe, made, made.size)
+            return cls(
+                *spaces, made.name, made.limit, made, None, None, made.recipe, made, made.size
+            )
         if isinstance(made, gymnasium.Env | VectorEnv):
             return cls._of_gymnasium(made, source if callable(source) else None)
         raise TypeError(
@@ -57,26 +58,42 @@ class Problem:
         )
 
     @classmethod
+    def named(cls, name: str, params: Mapping[str, Any]) -> Self:
+        """What `rankone.make(name, **params)` gives."""
+        problem = cls.of(functools.partial(make, name, **params))
+        return dataclasses.replace(problem, recipe=problem.recipe or (name, dict(params)))
+
+    @classmethod
     def _of_gymnasium(cls, env: Any, factory: Callable[[], Any] | None) -> Self:
         prefix = "single_" if isinstance(env, VectorEnv) else ""
         seen, taken = (getattr(env, f"{prefix}{role}_space") for role in ("observation", "action"))
         single = getattr(env.unwrapped, "envs", [env])[0]
         task = getattr(single.unwrapped, "task", None)
-        if not (isinstance(task, Task) and (seen, taken) == (task.observation_space, task.action_space)):
+        if not (
+            isinstance(task, Task) and (seen, taken) == (task.observation_space, task.action_space)
+        ):
             task = None
         spec = single.spec or env.spec
-        name, limit = (spec.id, spec.max_episode_steps) if spec else (type(env.unwrapped).__name__, None)
+        name, limit = (
+            (spec.id, spec.max_episode_steps) if spec else (type(env.unwrapped).__name__, None)
+        )
         actions = task.actions if task else Actions.of(taken)
         return cls(Observations.of(seen), actions, name, limit, None, env, factory, None, task)
 
-    @property
-    def hints(self) -> Mapping[str, float]:
+    def hints(self, learner: str) -> Mapping[str, Any]:
         """Defaults for settings. Unless the task says, the discount looks a fifth of an episode ahead."""
         task = self.described_by
         gamma = float(np.clip(1 - 5 / self.limit, 0.9, 0.99)) if self.limit else 0.99
         if task is None:
             return {"gamma": gamma}
-        return {"gamma": gamma if task.gamma is None else task.gamma, **task.hints}
+        return {"gamma": gamma if task.gamma is None else task.gamma, **task.hints.get(learner, {})}
+
+    @property
+    def view(self) -> tuple[Array, Array]:
+        """The part of the observation space that matters, which may have infinite bounds."""
+        task, space = self.described_by, self.observations
+        low, high = task.view if task and task.view else (space.low, space.high)
+        return np.array(low, np.float64), np.array(high, np.float64)
 
     def default_features(self) -> tuple[FeatureMap, Array]:
         """The task's features, or some for its space; and which axes need `kernels.scaling`."""
@@ -122,9 +139,13 @@ class Problem:
         for role in "observations", "actions":
             ours, theirs = getattr(self, role).size, getattr(other, role).size
             if ours != theirs:
-                raise ValueError(f"{other.name} has {role} of size {theirs}, but the agent's have size {ours}")
+                raise ValueError(
+                    f"{other.name} has {role} of size {theirs}, but the agent's have size {ours}"
+                )
         ours, theirs = self.actions, other.actions
         chosen = (np.array(ours.kinds) == CHOICE) | (np.array(theirs.kinds) == CHOICE)
         differ = (ours.low != theirs.low) | (ours.high != theirs.high)
         if ours.is_whole != theirs.is_whole or (chosen & differ).any():
-            raise ValueError(f"{other.name} does not take the same kind of actions as the agent gives")
+            raise ValueError(
+                f"{other.name} does not take the same kind of actions as the agent gives"
+            )

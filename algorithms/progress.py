@@ -45,6 +45,8 @@ def _bar(stack: contextlib.ExitStack, label: str) -> Callable[[float], Any]:
     import rich.markup
     import rich.progress
 
-    bar = rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True, auto_refresh=False)
+    bar = rich.progress.Progress(
+        console=rich.console.Console(stderr=True), transient=True, auto_refresh=False
+    )
     task = stack.enter_context(bar).add_task(rich.markup.escape(label), total=1.0)
     return lambda done: bar.update(task, completed=done, refresh=True)

@@ -76,7 +76,9 @@ class Rollout:
 
     def _tape(self, old: Tape | None, room: int) -> Any:
         step, flags = self.world.step, np.broadcast_to(False, room)
-        seen, taken = (np.broadcast_to(0.0, (room, x.shape[1])) for x in (step.observation, step.action))
+        seen, taken = (
+            np.broadcast_to(0.0, (room, x.shape[1])) for x in (step.observation, step.action)
+        )
         rewards, count = np.broadcast_to(0.0, room), np.zeros(1, np.int64)
         return _enlarged(old, Tape(seen, taken, rewards, seen, flags, flags, count), self.runs)
 
@@ -87,7 +89,9 @@ class Rollout:
 
     def stop_at(self, steps: int) -> None:
         """Hold each run at this many steps, for now."""
-        self.goal.samples[:] = self._before + min(steps, NEVER if self._steps is None else self._steps)
+        self.goal.samples[:] = self._before + min(
+            steps, NEVER if self._steps is None else self._steps
+        )
 
     def unfinished(self) -> Array:
         """Whether each run is short of its present goal."""

@@ -1,6 +1,5 @@
 """A batch of runs: its settings, its features and its state."""
 
-import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -50,10 +49,14 @@ class Runs:
         self.problem = problem = Problem.of(env)
         together = problem.env.num_envs if isinstance(problem.env, VectorEnv) else None
         runs = (together or 1) if runs is None else runs
-        indices = None if np.ndim(runs) == 0 else [checks.whole("a run's index", i, 0) for i in runs]  # type: ignore[union-attr]
+        indices = (
+            None if np.ndim(runs) == 0 else [checks.whole("a run's index", i, 0) for i in runs]
+        )  # type: ignore[union-attr]
         self.runs = checks.whole("runs", runs if indices is None else len(indices))
         if together not in (None, self.runs):
-            raise ValueError(f"runs is {self.runs}, but the vector environment has {together} environments")
+            raise ValueError(
+                f"runs is {self.runs}, but the vector environment has {together} environments"
+            )
         self.seed = checks.whole("seed", seed, 0)
         self.settings = resolve(self.SETTINGS, settings, self._hints(), self.runs)
         self._check_settings()
@@ -76,7 +79,7 @@ class Runs:
 
     def _hints(self) -> Mapping[str, Any]:
         """Defaults that follow from the problem, and come before those in `SETTINGS`."""
-        return self.problem.hints
+        return self.problem.hints(self.name)
 
     def _check_settings(self) -> None:
         """Raise if the settings, each sound alone, do not fit together."""
@@ -105,12 +108,16 @@ class Runs:
                 "Wrap a function of your own in rankone.CustomFeatures"
             )
         if features.inputs not in (None, size):
-            raise ValueError(f"the features take size {features.inputs}, but observations have size {size}")
+            raise ValueError(
+                f"the features take size {features.inputs}, but observations have size {size}"
+            )
         return features, free
 
     def _blank_world(self, problem: Problem) -> World:
         seen, actions = self.problem.observations.size, self.problem.actions
-        return blank_world(seen, self.features.size, actions.outputs, actions.size, problem.state_size)
+        return blank_world(
+            seen, self.features.size, actions.outputs, actions.size, problem.state_size
+        )
 
     def new_world(self, problem: Problem, purpose: int) -> World:
         """Each run before its first episode in `problem`, with streams of its own for `purpose`."""
@@ -122,11 +129,15 @@ class Runs:
     def new_setup(self, problem: Problem | None = None, limit: int | None = None) -> Setup:
         """What the loop needs to act in `problem`, or only to choose actions."""
         nothing = Routine(np.zeros(self.runs, np.int64), np.zeros((self.runs, 0), np.uint8))
-        start, advance = problem.task.routines(self.runs) if problem and problem.task else (nothing, nothing)
+        start, advance = (
+            problem.task.routines(self.runs) if problem and problem.task else (nothing, nothing)
+        )
         components = self.problem.actions.components
         actions = np.broadcast_to(components, (self.runs, len(components)))
         limits = np.broadcast_to(np.int64(limit or NEVER), self.runs)
-        return Setup(start, advance, self.features.routine(self.runs), actions, limits, self.kernel_settings)
+        return Setup(
+            start, advance, self.features.routine(self.runs), actions, limits, self.kernel_settings
+        )
 
     @functools.cached_property
     def setup(self) -> Setup:
@@ -146,14 +157,20 @@ class Runs:
     def select(self, runs: int | Sequence[int]) -> Self:
         """A copy of one run, or of several, as an agent of its own."""
         chosen = np.atleast_1d(runs)
-        if chosen.dtype.kind not in "iu" or chosen.ndim > 1 or not all(-self.runs <= r < self.runs for r in chosen):
+        if (
+            chosen.dtype.kind not in "iu"
+            or chosen.ndim > 1
+            or not all(-self.runs <= r < self.runs for r in chosen)
+        ):
             raise IndexError(f"there is no run {runs!r}: the agent has runs 0 to {self.runs - 1}")
         settings = {
             name: [value[run] for run in chosen] if isinstance(value, list) else value
             for name, value in self.settings.items()
         }
         indices = self.indices[chosen].tolist()
-        agent = type(self)(self.problem.apart(), runs=indices, seed=self.seed, features=self.features, **settings)
+        agent = type(self)(
+            self.problem.apart(), runs=indices, seed=self.seed, features=self.features, **settings
+        )
         for (_, source), (_, target) in zip(self.arrays(), agent.arrays(), strict=True):
             target[:] = source[chosen]
         if self.problem.env is not None:

@@ -54,7 +54,9 @@ def _problem(header: dict[str, Any], env: Any) -> Problem:
         return saved
     saved.check_matches(given)
     # The weights mean what they meant for the saved bounds; the form is the new environment's.
-    actions = dataclasses.replace(saved.actions, shape=given.actions.shape, dtype=given.actions.dtype)
+    actions = dataclasses.replace(
+        saved.actions, shape=given.actions.shape, dtype=given.actions.dtype
+    )
     return dataclasses.replace(given, actions=actions)
 
 
@@ -76,7 +78,11 @@ def restore(
 ) -> Learner:
     """The learner that `save` wrote."""
     problem = _problem(header, env)
-    if features is None and header["features"]["kind"] == CustomFeatures.kind and problem.described_by:
+    if (
+        features is None
+        and header["features"]["kind"] == CustomFeatures.kind
+        and problem.described_by
+    ):
         features = problem.described_by.features
     state_size = arrays["world.state"].shape[1]
     if problem.task is None and problem.env is None:  # Keep the episode for a later load.

@@ -48,24 +48,34 @@ def resolve(
         if value is None:
             value = hints.get(name, setting.default)
         if setting.shaping or np.ndim(value) == 0:
-            values[name] = setting.check(name, value.item() if isinstance(value, np.ndarray) else value)
+            values[name] = setting.check(
+                name, value.item() if isinstance(value, np.ndarray) else value
+            )
         elif len(value) == runs:
             values[name] = [setting.check(name, each) for each in value]
         else:
-            raise ValueError(f"{name} needs one value, or one for each of {runs} runs, not {len(value)}")
+            raise ValueError(
+                f"{name} needs one value, or one for each of {runs} runs, not {len(value)}"
+            )
     return values
 
 
 def per_run(kind: Any, values: Mapping[str, Any], runs: int) -> Any:
     """The NamedTuple `kind`, with an array (runs,) for each of its fields."""
-    types = {name: np.int64 if hint is int else np.float64 for name, hint in kind.__annotations__.items()}
-    return kind(*(np.broadcast_to(np.asarray(values[name], types[name]), runs) for name in kind._fields))
+    types = {
+        name: np.int64 if hint is int else np.float64 for name, hint in kind.__annotations__.items()
+    }
+    return kind(
+        *(np.broadcast_to(np.asarray(values[name], types[name]), runs) for name in kind._fields)
+    )
 
 
 GAMMA = Setting(0.99, "The discount.", high=1.0)
 EXPLORATION = {
-    "sigma": Setting(0.5, "Exploration noise above its floor at first, in half action ranges."),
-    "sigma_floor": Setting(0.1, "Exploration noise in the end."),
-    "sigma_steps": Setting(500.0, "Steps over which that noise falls by 1/e.", above=True),
-    "overshoot": Setting(1.3, "How far past its bounds the policy may aim, so that it saturates.", 1.0),
+    "sigma": Setting(1.0, "Exploration noise above its floor at first, in half action ranges."),
+    "sigma_floor": Setting(0.4, "Exploration noise in the end."),
+    "sigma_steps": Setting(3000.0, "Steps over which that noise falls by 1/e.", above=True),
+    "overshoot": Setting(
+        1.3, "How far past its bounds the policy may aim, so that it saturates.", 1.0
+    ),
 }

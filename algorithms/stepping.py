@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from gymnasium.vector.utils import batch_space, iterate
 from numba import types
 
@@ -34,7 +33,13 @@ class Stepper:
         return self._world.step.action.astype(actions.dtype).reshape(-1, *actions.shape)
 
     def observe(
-        self, observation: Any, action: Any, reward: Any, following: Any, terminated: Any, truncated: Any
+        self,
+        observation: Any,
+        action: Any,
+        reward: Any,
+        following: Any,
+        terminated: Any,
+        truncated: Any,
     ) -> Array | None:
         """Returns each run's fault, if one has just diverged."""
         before, after = self._observations(observation), self._observations(following)
@@ -60,12 +65,18 @@ class Stepper:
         if self._runs == 1:
             return [batch]
         if (count := len(batch) if hasattr(batch, "__len__") else 1) != self._runs:
-            raise ValueError(f"the agent has {self._runs} runs, so it needs as many {what}, not {count}")
+            raise ValueError(
+                f"the agent has {self._runs} runs, so it needs as many {what}, not {count}"
+            )
         return batch
 
     def _observations(self, batch: Any) -> list[Array]:
         observations = self._problem.observations
-        if self._runs > 1 and observations.space and not (observations.is_array or isinstance(batch, list)):
+        if (
+            self._runs > 1
+            and observations.space
+            and not (observations.is_array or isinstance(batch, list))
+        ):
             batch = list(iterate(batch_space(observations.space, self._runs), batch))
         return [observations.flatten(each) for each in self._each("observations", batch)]
 

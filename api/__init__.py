@@ -6,8 +6,10 @@ from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
 from rankone.algorithms.history import Evaluations, History
 from rankone.algorithms.registry import load
 from rankone.algorithms.storage import LoadError
+from rankone.environments.as_gymnasium import TaskEnv, TaskVectorEnv
 from rankone.environments.features import (
     RBF,
+    Bearings,
     CustomFeatures,
     FeatureMap,
     Fourier,
@@ -20,10 +22,13 @@ from rankone.environments.features import (
 from rankone.environments.registry import make, register_with_gymnasium
 from rankone.environments.task import Task
 from rankone.environments.user_code import CompileError
+from rankone.experiments.animation import save_gif
+from rankone.experiments.plots import plot_curve, plot_policy, plot_training, plot_value
 
 __all__ = [
     "RBF",
     "Agent",
+    "Bearings",
     "CompileError",
     "CustomFeatures",
     "DynaLSTDPA",
@@ -37,10 +42,17 @@ __all__ = [
     "RBFGrid",
     "RandomFourier",
     "Task",
+    "TaskEnv",
+    "TaskVectorEnv",
     "TileCoding",
     "kernels",
     "load",
     "make",
+    "plot_curve",
+    "plot_policy",
+    "plot_training",
+    "plot_value",
+    "save_gif",
 ]
 
 register_with_gymnasium()

@@ -22,6 +22,8 @@ from rankone.kernels.random import Stream
 # Each is (left, right, bottom, top). The paper's text gives the first two.
 WALLS = ((4.0, 6.0, 1.0, 2.0), (5.0, 7.0, 4.0, 5.0), (2.0, 3.0, 2.0, 4.0))
 
+_HINTS = {"dyna-lstd-pa": {"ridge": 1 / 30, "sigma": 0.6, "sigma_floor": 0.2, "sigma_steps": 350.0}}
+
 
 @kernel
 def _is_free(x: float, y: float, size: float, walls: Any) -> bool:
@@ -89,7 +91,7 @@ def maze(
         limit=limit,
         gamma=0.99,
         features=RBFGrid.over([size / 16] * 2, [size] * 2, 6),
-        hints={"sigma": 0.6, "sigma_floor": 0.2},
+        hints=_HINTS,
         labels=("x", "y", "heading (rad)"),
         draw=_draw,
     )

@@ -21,6 +21,16 @@ from rankone.kernels.random import Stream
 
 _TORQUE_CONSTANT, _RESISTANCE = 5.36e-2, 9.5
 
+_HINTS = {
+    "dyna-lstd-pa": {
+        "ridge": 1 / 30,
+        "sigma": 0.45,
+        "sigma_floor": 0.13,
+        "sigma_steps": 350.0,
+        "overshoot": 1.1,
+    }
+}
+
 
 @kernel
 def _acceleration(angle: float, rate: float, volts: float, motor: Any) -> float:
@@ -86,7 +96,7 @@ def pendulum(
         limit=limit,
         gamma=0.99,
         features=RBFGrid(centres),
-        hints={"sigma": 0.25, "sigma_floor": 0.1},
+        hints=_HINTS,
         labels=("angle (rad)", "rate (rad/s)", "voltage (V)"),
         draw=_draw,
     )

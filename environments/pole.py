@@ -19,6 +19,17 @@ from rankone.kernels.integrate import runge_kutta
 from rankone.kernels.jit import Vector, kernel
 from rankone.kernels.random import Stream, uniform
 
+_HINTS = {
+    "dyna-lstd-pa": {
+        "ridge": 1 / 30,
+        "sigma": 0.5,
+        "sigma_floor": 0.02,
+        "sigma_steps": 200.0,
+        "overshoot": 2.0,
+        "actor_ridge": 0.03,
+    }
+}
+
 
 @kernel
 def _acceleration(angle: float, rate: float, force: float, pole: Any) -> float:
@@ -96,7 +107,7 @@ def pole(
         limit=limit,
         gamma=0.9,
         features=RBFGrid.over(*view, 5),
-        hints={"sigma": 0.39, "sigma_floor": 0.02},
+        hints=_HINTS,
         labels=("angle (rad)", "rate (rad/s)", "force (N)"),
         view=view,
         draw=_draw,

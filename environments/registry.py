@@ -40,9 +40,9 @@ def make(name: str, **params: Any) -> Any:
     `name` is a built-in task, a Gymnasium id, or "module:name" for a `Task` in your own module,
     or for a function there that returns a task or a Gymnasium environment.
     """
-    module, _, attribute = str(name).partition(":")
+    attribute = str(name).partition(":")[2]
     if attribute.isidentifier():
-        return _imported(module, attribute, params)
+        return _users(name, params)
     if attribute or name in gymnasium.registry:
         return gymnasium.make(name, **params)
     checks.known("task", name, TASKS, also=gymnasium.registry)
@@ -53,12 +53,20 @@ def make(name: str, **params: Any) -> Any:
     return dataclasses.replace(task, recipe=(name, plain))
 
 
-def _imported(module: str, attribute: str, params: dict[str, Any]) -> Any:
-    found = getattr(importlib.import_module(module), attribute, None)
+def imported(name: str) -> Any:
+    """The object that "module:name" names."""
+    module, _, attribute = name.partition(":")
+    if (found := getattr(importlib.import_module(module), attribute, None)) is None:
+        raise ValueError(f"the module {module} has nothing called {attribute!r}")
+    return found
+
+
+def _users(name: str, params: dict[str, Any]) -> Any:
+    found = imported(name)
     if isinstance(found, Task):
         return found.with_params(**params) if params else found
     if not callable(found):
-        raise ValueError(f"the module {module} has no task or function called {attribute!r}")
+        raise ValueError(f"{name} is neither a task nor a function that makes one")
     return found(**params)
 
 

@@ -36,6 +36,8 @@ CANS = (
 )
 _FIRST, _PLACE, _OUTSTANDING = 2, 3, 2  # Where places begin in the state, and their layout.
 
+_HINTS = {"dyna-lstd-pa": {"ridge": 1 / 30, "sigma": 0.6, "sigma_floor": 0.2, "sigma_steps": 350.0}}
+
 
 @kernel
 def _nearest(state: Vector, first: int, end: int) -> tuple[int, float]:
@@ -131,7 +133,7 @@ def robot(
         limit=limit,
         gamma=0.9,
         features=Bearings(reach),
-        hints={"sigma": 0.6, "sigma_floor": 0.1},
+        hints=_HINTS,
         labels=("x offset", "y offset", "is the station", "within reach", "mode", "heading (rad)"),
         view=([-0.5, -0.5, 0.0, 0.0], [0.5, 0.5, 0.0, 0.0]),
         draw=_draw,

@@ -99,7 +99,11 @@ class Observations:
             else:
                 out[:] = self.flatten(observation)
 
-        return write if self.is_array else lambda observation: np.copyto(out, self.flatten(observation))
+        return (
+            write
+            if self.is_array
+            else lambda observation: np.copyto(out, self.flatten(observation))
+        )
 
     def describe(self) -> dict[str, Any]:
         return {"low": self.low.tolist(), "high": self.high.tolist(), "discrete": self.discrete}

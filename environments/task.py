@@ -49,7 +49,8 @@ class Task:
     features: FeatureMap | None = None
     headings: Sequence[int] = ()  # Action components that are angles in [-pi, pi].
     choices: Sequence[int] = ()  # Components of a Box action that are unordered whole numbers.
-    hints: Mapping[str, float] = dataclasses.field(default_factory=dict)  # Learners' settings.
+    # For each learner, by name: defaults for its settings on this task.
+    hints: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
     labels: Sequence[str] = ()  # For plots: the observation's axes, then the action's.
     view: tuple[Sequence[float], Sequence[float]] | None = None  # For plots: (low, high).
     draw: Callable[..., None] | None = None  # draw(canvas, state, params), in Python.

@@ -2,8 +2,8 @@
 
 Weights start at zero, so a learner expects of unseen states whatever it counts as zero reward.
 Until an episode terminates, the rewards' own zero has no meaning, and the baseline stands in
-for it: the best reward so far, plus a margin of optimism. The first termination gives zero its
-meaning, and the baseline returns there for good.
+for it: the best reward so far. The first termination gives zero its meaning, and the baseline
+returns there for good.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,10 @@ import numpy as np
 
 from rankone.kernels.jit import Array, Vector, kernel
 
+# A constant positive reward is taken as pay for survival for this many steps. If no episode
+# terminates by then, the baseline rises above it, so that the learner goes looking for more.
+_PATIENCE = 200
+
 
 class Baseline(NamedTuple):
     """Every field is (1,)."""
@@ -19,24 +23,28 @@ class Baseline(NamedTuple):
     level: Vector
     best: Vector
     worst: Vector
+    count: Array
     settled: Array
 
 
 def initial() -> Baseline:
-    return Baseline(np.zeros(1), np.full(1, -np.inf), np.full(1, np.inf), np.zeros(1, np.bool_))
+    best, worst = np.full(1, -np.inf), np.full(1, np.inf)
+    return Baseline(np.zeros(1), best, worst, np.zeros(1, np.int64), np.zeros(1, np.bool_))
 
 
 @kernel
-def follow(baseline: Baseline, reward: float, optimism: float, settles: bool) -> float:
-    """Take a reward into account, and return how far the level has risen.
-
-    The margin is `optimism` times the rewards' range; while they are all equal, it is their size.
-    """
+def follow(baseline: Baseline, reward: float, settles: bool) -> float:
+    """Take a reward into account, and return how far the level has risen."""
     if baseline.settled[0]:
         return 0.0
     best, worst = max(baseline.best[0], reward), min(baseline.worst[0], reward)
     baseline.best[0], baseline.worst[0], baseline.settled[0] = best, worst, settles
-    level = 0.0 if settles else best + (optimism * (best - worst) if best > worst else abs(best))
+    baseline.count[0] += 1
+    level = 0.0
+    if best > worst and not settles:
+        level = best
+    elif baseline.count[0] > _PATIENCE and not settles:
+        level = best + abs(best)
     rise: float = level - baseline.level[0]
     baseline.level[0] = level
     return rise
@@ -46,3 +54,9 @@ def follow(baseline: Baseline, reward: float, optimism: float, settles: bool) ->
 def worth(baseline: Baseline, gamma: float) -> float:
     """What the baseline adds to a value: itself, at every step for ever."""
     return baseline.level[0] / (1.0 - gamma) if baseline.level[0] else 0.0
+
+
+@kernel
+def is_blank(baseline: Baseline) -> bool:
+    """Whether every step so far was like the others: the same reward, and no termination."""
+    return bool(baseline.best[0] == baseline.worst[0] and not baseline.settled[0])

@@ -125,3 +125,20 @@ def _take(_: Any, batch: Any, run: Any) -> Any:
 @overload(take, inline=True)
 def _compiled_take(batch: Any, run: Any) -> Any:
     return lambda batch, run: _take(batch, run)
+
+
+@intrinsic
+def row(_: Any, matrix: Any, index: Any, width: Any) -> Any:
+    """matrix[index], for a contiguous matrix `width` wide. A constant width lets loops vectorise."""
+    kind = types.Array(matrix.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        array, view = (
+            context.make_array(matrix)(context, builder, given[0]),
+            context.make_array(kind)(context, builder),
+        )
+        data = builder.gep(array.data, [builder.mul(given[1], given[2])], inbounds=True)
+        arrayobj.populate_array(view, data, [given[2]], [array.itemsize], array.itemsize, None)
+        return view._getvalue()
+
+    return kind(matrix, types.intp, types.intp), emit

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone.kernels import baseline, gaussian_policy, inverse, learner, linear_model, tiled
-from rankone.kernels.actions import project, _preferred
+from rankone.kernels.actions import project
 from rankone.kernels.baseline import Baseline
 from rankone.kernels.inverse import Inverse
 from rankone.kernels.jit import Array, Matrix, Vector, kernel
@@ -33,12 +33,9 @@ class Settings(NamedTuple):
     sigma_floor: float
     sigma_steps: float
     overshoot: float
-    optimism: float
     stall_weight: float
     averaging: float
     stall_sigma: float
-    x1: float
-    x2: float
     planning: int
     horizon: int
     learned_weight: float
@@ -82,7 +79,16 @@ def initial(size: int, outputs: int, memory: int) -> DynaLSTDPAState:
     vector, cell = np.zeros(padded(size)), np.zeros(1)
     critic = Critic(inverse.holding(tiled.identity(size, 0.0)), *[vector] * 4)
     gram = inverse.holding(tiled.identity(size, 0.0, symmetric=True))
-    actor = Actor(gram, np.zeros((outputs, len(vector))), np.zeros((outputs, len(vector))), np.zeros(outputs), cell, cell, cell, cell)
+    actor = Actor(
+        gram,
+        np.zeros((outputs, len(vector))),
+        np.zeros((outputs, len(vector))),
+        np.zeros(outputs),
+        cell,
+        cell,
+        cell,
+        cell,
+    )
     model = linear_model.initial_model(size)
     rollouts = linear_model.initial_rollouts(size if memory else 0, memory)
     return DynaLSTDPAState(critic, actor, model, rollouts, baseline.initial(), vector, np.ones(1))
@@ -98,19 +104,20 @@ def set_priors(batch: DynaLSTDPAState, settings: Settings) -> None:
 @kernel
 def _centre(state: DynaLSTDPAState, settings: Settings, reward: float, terminated: bool) -> float:
     """The reward less the baseline. What was learned follows the baseline when that moves."""
-    level, critic, model = state.baseline, state.critic, state.model
-    were_equal = level.best[0] == level.worst[0]
-    rise = baseline.follow(level, reward, settings.optimism * math.exp(-state.actor.errors[0] / settings.x1), terminated or settings.gamma == 1.0)
+    critic, model, was_blank = state.critic, state.model, baseline.is_blank(state.baseline)
+    rise = baseline.follow(state.baseline, reward, terminated or settings.gamma == 1.0)
     if rise:
         axpy(-rise, critic.unit_weights, critic.weights)
-        axpy(-rise, model.unit_reward, model.reward)
         axpy(-rise, critic.unit_weights, model.planned)
         axpy(-rise, critic.unit_weights, state.blended)
-        if were_equal:  # Errors so far were on the scale of the rewards' offset.
-            copy(critic.weights, model.planned)
-            copy(critic.weights, state.blended)
-            state.actor.squares[0], state.actor.errors[0] = 0.0, 0.0
-    return float(reward - level.level[0])
+        axpy(-rise, model.unit_reward, model.reward)
+    if (
+        rise and was_blank
+    ):  # All that lags behind the critic is on the scale of the rewards' offset.
+        copy(critic.weights, model.planned)
+        copy(critic.weights, state.blended)
+        state.actor.squares[0], state.actor.errors[0] = 0.0, 0.0
+    return float(reward - state.baseline.level[0])
 
 
 @kernel
@@ -190,13 +197,15 @@ def update(
     else:
         copy(critic.weights, state.blended)
     if not state.baseline.settled[0]:
-        axpy(1.0 - dot(critic.change, critic.unit_weights), critic.inverse.gain, critic.unit_weights)
+        axpy(
+            1.0 - dot(critic.change, critic.unit_weights), critic.inverse.gain, critic.unit_weights
+        )
         axpy(1.0 - dot(model.unit_reward, step.features), model.inverse.gain, model.unit_reward)
     error = reward - dot(critic.change, state.blended)
     if not abs(error) < 1e140:
         return False
     _improve(state.actor, settings, actions, step, error)
-    state.actor.clock[0] += 1.0 if step.age[0] < 100 else settings.x2
+    gaussian_policy.tick(state.actor.clock, step, baseline.is_blank(state.baseline))
     return True
 
 
@@ -205,9 +214,17 @@ def act(
     state: DynaLSTDPAState, settings: Settings, actions: Array, step: Step, exploring: bool
 ) -> None:
     clock = state.actor.clock[0]
-    sigma = gaussian_policy.decayed(settings.sigma, settings.sigma_floor, settings.sigma_steps, clock)
+    sigma = gaussian_policy.decayed(
+        settings.sigma, settings.sigma_floor, settings.sigma_steps, clock
+    )
     sigma += settings.stall_sigma * min(state.actor.stalls[0], 3.0)
-    gaussian_policy.sample(state.actor.weights if exploring else state.actor.averaged, settings, actions, step, sigma if exploring else 0.0)
+    gaussian_policy.sample(
+        state.actor.weights if exploring else state.actor.averaged,
+        settings,
+        actions,
+        step,
+        sigma if exploring else 0.0,
+    )
 
 
 @implements(learner.cut, DynaLSTDPAState)

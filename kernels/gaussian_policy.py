@@ -12,14 +12,17 @@ from rankone.kernels.learner import Step
 from rankone.kernels.random import normal
 from rankone.kernels.vectors import dot
 
-# Late steps of an episode age exploration slowly, so that one long episode does not spend it all.
-_EARLY_STEPS, _LATE_RATE = 100, 0.05
+_EARLY_STEPS, _LATE_RATE, _BLANK_RATE = 100, 0.04, 0.005
 
 
 @kernel
-def tick(clock: Vector, step: Step) -> None:
-    """Advance the clock that exploration decays by."""
-    clock[0] += 1.0 if step.age[0] < _EARLY_STEPS else _LATE_RATE
+def tick(clock: Vector, step: Step, blank: bool) -> None:
+    """Advance the clock that exploration decays by.
+
+    It runs slowly late in an episode, so that one long episode does not spend it all, and more
+    slowly still while every step has been like the others, with nothing yet to exploit.
+    """
+    clock[0] += _BLANK_RATE if blank else 1.0 if step.age[0] < _EARLY_STEPS else _LATE_RATE
 
 
 @kernel

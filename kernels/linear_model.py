@@ -95,7 +95,9 @@ def roll_out(model: Model, rollouts: Rollouts, settings: Any, stream: Stream) ->
     features, next_features, change = rollouts.features, rollouts.next_features, rollouts.change
     tiled.clear(rollouts.inverse.matrix, 1.0 / settings.ridge)
     for _ in range(settings.planning):
-        copy(rollouts.memory[integer(stream, min(rollouts.seen[0], len(rollouts.memory)))], features)
+        copy(
+            rollouts.memory[integer(stream, min(rollouts.seen[0], len(rollouts.memory)))], features
+        )
         fill(rollouts.trace, 0.0)
         for _ in range(settings.horizon):
             tiled.products(model.transition, features, features, model.miss, next_features)

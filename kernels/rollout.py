@@ -144,8 +144,10 @@ def roll(memory: Array, first: int, end: int, budget: int) -> int:
     return end
 
 
-def drive(memory: Array, run: int, flags: int, reward: float, terminated: bool, truncated: bool) -> int:
-    """Do part of one run's step, for an environment in Python. 
+def drive(
+    memory: Array, run: int, flags: int, reward: float, terminated: bool, truncated: bool
+) -> int:
+    """Do part of one run's step, for an environment in Python.
 
     SEE       take up the observation in `next_observation`, unless the run is there already
     CONCLUDE  finish the step that led to `next_observation`; with IDLE, it does not count
@@ -158,7 +160,9 @@ def drive(memory: Array, run: int, flags: int, reward: float, terminated: bool, 
     world, step = job.world, job.world.step
     if not (abs(reward) <= LARGEST and is_sound(step.next_observation)):
         return BAD_INPUT
-    if flags & SEE and not (world.running[0] and are_equal(step.observation, step.next_observation)):
+    if flags & SEE and not (
+        world.running[0] and are_equal(step.observation, step.next_observation)
+    ):
         _arrive(job)
     resting = False
     if flags & CONCLUDE:

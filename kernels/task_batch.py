@@ -1,0 +1,76 @@
+"""Many copies of one task, stepped together. `bind` supplies the task's parts and sizes.
+
+The task is inlined here and its sizes are constants, so that LLVM can run copies in vector lanes.
+"""
+
+from typing import Any, NamedTuple
+
+from rankone.kernels.batch import row
+from rankone.kernels.jit import Array, Matrix, Vector
+from rankone.kernels.vectors import assign
+
+reset: Any = None
+step: Any = None
+observe: Any = None
+STATE = ACTION = OBSERVATION = 0
+
+
+class Copies(NamedTuple):
+    states: Matrix
+    streams: Array
+    ages: Array
+    ended: Array  # The indices of the copies whose episode has ended,
+    count: Array  # (1,) and how many there are.
+    first_states: Matrix  # Scratch,
+    first_streams: Array  # as is this.
+
+
+def advance(
+    params: Any,
+    copies: Copies,
+    actions: Matrix,
+    limit: int,
+    observations: Matrix,
+    rewards: Vector,
+    terminated: Array,
+    truncated: Array,
+) -> None:
+    """Step each copy, but begin a new episode in those that had ended."""
+    ended = copies.ended[: copies.count[0]]
+    # A loop that skipped the ended copies would not vectorise. So they step from their new
+    # start like the others, and are then put back there.
+    for k, i in enumerate(ended):
+        state, stream = row(copies.states, i, STATE), row(copies.streams, i, 4)
+        for j in range(STATE):
+            state[j] = 0.0
+        reset(state, params, stream)
+        assign(state, row(copies.first_states, k, STATE))
+        assign(stream, row(copies.first_streams, k, 4))
+    for i in range(len(rewards)):
+        state, stream = row(copies.states, i, STATE), row(copies.streams, i, 4)
+        rewards[i], terminated[i] = step(state, row(actions, i, ACTION), params, stream)
+    for k, i in enumerate(ended):
+        assign(row(copies.first_states, k, STATE), row(copies.states, i, STATE))
+        assign(row(copies.first_streams, k, 4), row(copies.streams, i, 4))
+        rewards[i], terminated[i], copies.ages[i] = 0.0, False, -1
+    for i in range(len(rewards)):
+        observe(row(copies.states, i, STATE), params, row(observations, i, OBSERVATION))
+    for i in range(len(rewards)):
+        copies.ages[i] += 1
+        truncated[i] = copies.ages[i] >= limit
+    count = 0
+    for i in range(len(rewards)):
+        copies.ended[count] = i
+        count += terminated[i] | truncated[i]
+    copies.count[0] = count
+
+
+def are_valid(components: Array, actions: Matrix) -> bool:
+    """Whether every action is finite, and each of a Discrete space's is in range."""
+    valid = True
+    for j in range(ACTION):
+        low, high = components[j].low, components[j].high
+        for i in range(len(actions)):
+            value = row(actions, i, ACTION)[j]
+            valid &= (value >= low) & (value <= high)
+    return valid
