@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rankone.algorithms.agent import Agent
-from rankone.algorithms.settings import EXPLORATION, GAMMA, Setting
+from rankone.algorithms.settings import AVERAGING, EXPLORATION, GAMMA, Setting
 from rankone.kernels import dyna_lstd_pa as kernels
 
 
@@ -20,23 +20,15 @@ class DynaLSTDPA(Agent):
     SETTINGS: ClassVar[dict[str, Setting]] = {
         "gamma": GAMMA,
         "lam": Setting(0.25, "The decay of the critic's trace, beside gamma.", high=1.0),
-        "ridge": Setting(1e-3, "What the critic's and the model's diagonals start at.", 1e-12),
-        "relaxation": Setting(
-            1e-4, "How far their inverses return to the start, each step.", high=0.5
-        ),
-        "actor_ridge": Setting(0.08, "What the actor's diagonal starts at.", 1e-12),
-        "actor_relaxation": Setting(4e-3, "How far its inverse returns, each step.", high=0.5),
+        "ridge": Setting(0.1, "The critic's and the model's first diagonal.", 1e-12, scales=1),
+        "relaxation": Setting(1e-4, "How far their inverses fall back, each step.", high=0.5),
+        "actor_ridge": Setting(0.5, "The actor's first diagonal.", 1e-12, scales=1),
+        "actor_relaxation": Setting(4e-3, "How far its inverse falls back, each step.", high=0.5),
         **EXPLORATION,
-        "stall_weight": Setting(8.0, "Extra weight for a bad action that changed nothing.", 1.0),
-        "stall_sigma": Setting(
-            0.2, "Extra noise after each step in a row that changed nothing, up to three."
-        ),
-        "averaging": Setting(
-            0.1, "The share of all steps over which the noise-free policy is averaged.", high=1.0
-        ),
-        "planning": Setting(
-            1, "K: sweeps or rollouts of the model, each step. 0 turns the model off."
-        ),
+        "stall_weight": Setting(8.0, "The actor's weight on a step that changed nothing.", 1.0),
+        "stall_sigma": Setting(0.2, "More noise for each such step in a row, up to three."),
+        "averaging": AVERAGING,
+        "planning": Setting(1, "K: sweeps or rollouts of the model, each step. 0 is no model."),
         "planner": Setting("sweeps", "How to plan.", choices=("sweeps", "rollouts"), shaping=True),
         "horizon": Setting(10, "Steps in a rollout of the model.", 1),
         "memory": Setting(64, "States kept for rollouts to start from.", 1, shaping=True),

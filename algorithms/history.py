@@ -1,11 +1,11 @@
 """What happened during one call of `learn` or `evaluate`."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from rankone.algorithms.transitions import Transitions
 from rankone.kernels.jit import Array
 
 
@@ -42,7 +42,7 @@ class History:
     steps: Array  # (runs,) How many real steps each run took.
     diverged: Array  # (runs,) Whether each run has stopped for good.
     evaluations: Evaluations | None = None
-    transitions: list[Any] | None = None  # With `record`, each run's `Transitions`.
+    transitions: list[Transitions] | None = None  # Each run's, if they were recorded.
 
     def __repr__(self) -> str:
         runs, episodes = self.returns.shape

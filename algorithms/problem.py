@@ -110,6 +110,25 @@ class Problem:
         low, high = np.where(free, -1.0, low - fixed), np.where(free, 1.0, high + fixed)
         return default_features(low, high), free
 
+    def feature_energy(self, features: FeatureMap) -> float:
+        """The features' mean squared length over the space, which sets the scale of priors."""
+        if isinstance(features, OneHot):
+            return 1.0
+        low, high = self.view
+        # Multiples of irrational numbers fill the box evenly, and are the same everywhere.
+        shares = np.outer(np.arange(1, 65), np.sqrt(np.arange(len(low)) + np.pi)) % 1
+        free = ~np.isfinite(high - low)
+        low, high = (
+            np.where(free, np.clip(-1.0, low, high - 2), low),
+            np.where(free, np.clip(1.0, low + 2, high), high),
+        )
+        points = low + shares * (high - low)
+        energy = (
+            float(np.mean(features(points.round() if self.observations.discrete else points) ** 2))
+            * features.size
+        )
+        return energy if 1e-9 < energy < np.inf else 1.0
+
     def another_env(self) -> Any:
         """A Gymnasium environment like `env`, and independent of it."""
         if self.factory:

@@ -4,10 +4,14 @@ from typing import Any
 
 from rankone.algorithms import saving
 from rankone.algorithms.agent import Agent
+from rankone.algorithms.baselines import CACLA, DynaLFAPS, DynaQ
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
+from rankone.algorithms.online_lspi import OnlineLSPI
 from rankone.algorithms.storage import LoadError, PathLike, read_archive
 
-LEARNERS: dict[str, type[Agent]] = {kind.name: kind for kind in (DynaLSTDPA,)}
+LEARNERS: dict[str, type[Agent]] = {
+    kind.name: kind for kind in (DynaLSTDPA, OnlineLSPI, CACLA, DynaLFAPS, DynaQ)
+}
 
 
 def load(path: PathLike, env: Any = None, features: Any = None) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rankone.algorithms import memory
 from rankone.algorithms.history import History
+from rankone.algorithms.transitions import Transitions
 from rankone.kernels import features
 from rankone.kernels.batch import footprint, leaves, replicate
 from rankone.kernels.jit import Array
@@ -18,12 +19,26 @@ from rankone.kernels.scaling import Scaling
 _FIRST_ROOM = 64  # Episodes or steps, where their number is not known. It doubles as needed.
 
 
-def blank_world(observation: int, size: int, outputs: int, action: int, state: int) -> World:
+def blank_world(
+    observation: int, size: int, outputs: int, values: int, action: int, state: int
+) -> World:
     """One run's world before its first episode, for these lengths of each vector."""
     seen, vector, policy = np.zeros(observation), np.zeros(padded(size)), np.zeros(outputs)
     count, flag, cell = np.zeros(1, np.int64), np.zeros(1, np.bool_), np.zeros(1)
     stream, work = np.zeros(4, np.uint64), np.zeros(features.work_shape(size))
-    step = Step(seen, vector, policy, policy, np.zeros(action), count, seen, vector, count, stream)
+    step = Step(
+        seen,
+        vector,
+        policy,
+        policy,
+        np.zeros(values),
+        np.zeros(action),
+        count,
+        seen,
+        vector,
+        count,
+        stream,
+    )
     progress = flag, flag, cell, cell, cell, count, count + NEVER, count
     return World(step, np.zeros(state), stream, seen, work, *progress)
 
@@ -127,3 +142,10 @@ class Rollout:
         returns[missing] = discounted[missing] = np.nan
         diverged = self.world.fault[:, 0] != SOUND
         return History(returns, discounted, lengths, counts, self.steps, diverged)
+
+    def transitions(self, whole_actions: bool) -> list[Transitions]:
+        """What each run recorded."""
+        tape = self.pinned.job.tape
+        tape = tape._replace(actions=tape.actions.astype(np.int64)) if whole_actions else tape
+        counts = enumerate(tape.count[:, 0])
+        return [Transitions(*(array[run, :count] for array in tape[:-1])) for run, count in counts]

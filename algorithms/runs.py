@@ -58,9 +58,10 @@ class Runs:
                 f"runs is {self.runs}, but the vector environment has {together} environments"
             )
         self.seed = checks.whole("seed", seed, 0)
+        self._has_own_features = features is None
+        self.features, free = self._choose_features(features)
         self.settings = resolve(self.SETTINGS, settings, self._hints(), self.runs)
         self._check_settings()
-        self.features, free = self._choose_features(features)
 
         one = self._initial(), scaling.initial(free), self._blank_world(problem)
         memory.require(
@@ -79,17 +80,33 @@ class Runs:
 
     def _hints(self) -> Mapping[str, Any]:
         """Defaults that follow from the problem, and come before those in `SETTINGS`."""
-        return self.problem.hints(self.name)
+        energy = functools.cache(lambda: self.problem.feature_energy(self.features))
+
+        def scale(setting: Setting) -> float:
+            return float(f"{setting.default * energy() ** setting.scales:.2g}")
+
+        scaled = {
+            name: functools.partial(scale, s) for name, s in self.SETTINGS.items() if s.scales
+        }
+        hints = dict(self.problem.hints(self.name))
+        # What a task hints for such settings suits its own features only.
+        return scaled | hints if self._has_own_features else hints | scaled
 
     def _check_settings(self) -> None:
         """Raise if the settings, each sound alone, do not fit together."""
 
     def _default_features(self) -> tuple[FeatureMap, Array]:
-        return self.problem.default_features()
+        hinted = self.problem.hints(self.name).get("features")
+        features, free = self.problem.default_features()
+        return (hinted, free & False) if hinted else (features, free)
 
     def _initial(self) -> Any:
         """One run's state, as the learner's kernels take it."""
         raise NotImplementedError
+
+    def _value_count(self) -> int:
+        """The length of `step.values`."""
+        return 0
 
     def _prepare(self) -> None:
         """Finish the batch's initial state, where it depends on each run's settings."""
@@ -116,7 +133,12 @@ class Runs:
     def _blank_world(self, problem: Problem) -> World:
         seen, actions = self.problem.observations.size, self.problem.actions
         return blank_world(
-            seen, self.features.size, actions.outputs, actions.size, problem.state_size
+            seen,
+            self.features.size,
+            actions.outputs,
+            self._value_count(),
+            actions.size,
+            problem.state_size,
         )
 
     def new_world(self, problem: Problem, purpose: int) -> World:

@@ -15,7 +15,8 @@ class Setting:
     """A setting's default and its range. One with a whole-number default takes whole numbers.
 
     A `shaping` setting decides the shape of the state, so a batch has one value of it. Any
-    other may be given one value for each run.
+    other may be given one value for each run. If it `scales`, its default is multiplied by
+    that power of the features' mean squared length.
     """
 
     default: Any
@@ -25,6 +26,7 @@ class Setting:
     above: bool = False
     choices: tuple[str, ...] = ()
     shaping: bool = False
+    scales: int = 0
 
     def check(self, name: str, value: Any) -> Any:
         if self.choices:
@@ -39,7 +41,10 @@ class Setting:
 def resolve(
     table: Mapping[str, Setting], given: Mapping[str, Any], hints: Mapping[str, Any], runs: int
 ) -> dict[str, Any]:
-    """Each setting's value, or list of values: as given, else as the task hints, else default."""
+    """Each setting's value, or list of values: as given, else as hinted, else the default.
+
+    A hint may be a function, which is called only if its value is needed.
+    """
     for name in given:
         checks.known("setting", name, table, also=("runs", "seed", "features"))
     values = {}
@@ -47,6 +52,7 @@ def resolve(
         value = given.get(name)
         if value is None:
             value = hints.get(name, setting.default)
+            value = value() if callable(value) else value
         if setting.shaping or np.ndim(value) == 0:
             values[name] = setting.check(
                 name, value.item() if isinstance(value, np.ndarray) else value
@@ -78,4 +84,15 @@ EXPLORATION = {
     "overshoot": Setting(
         1.3, "How far past its bounds the policy may aim, so that it saturates.", 1.0
     ),
+}
+AVERAGING = Setting(
+    0.1, "The share of all steps that the noise-free policy is a mean over.", high=1.0
+)
+EPSILON_GREEDY = {
+    "epsilon": Setting(0.9, "The chance of a random action above its floor, at first.", high=1.0),
+    "epsilon_floor": Setting(0.1, "That chance in the end.", high=1.0),
+    "epsilon_steps": Setting(3000.0, "Steps over which it falls by 1/e.", above=True),
+    "hold": Setting(1, "Steps for which the choice to explore, and its action, are kept.", 1),
+    "action_points": Setting(3, "Values tried on each continuous action axis.", 2, shaping=True),
+    "heading_points": Setting(8, "Values tried for a heading.", 2, shaping=True),
 }

@@ -2,8 +2,10 @@
 
 from rankone import kernels
 from rankone.algorithms.agent import Agent
+from rankone.algorithms.baselines import CACLA, DynaLFAPS, DynaQ
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
 from rankone.algorithms.history import Evaluations, History
+from rankone.algorithms.online_lspi import OnlineLSPI
 from rankone.algorithms.registry import load
 from rankone.algorithms.storage import LoadError
 from rankone.environments.as_gymnasium import TaskEnv, TaskVectorEnv
@@ -26,18 +28,22 @@ from rankone.experiments.animation import save_gif
 from rankone.experiments.plots import plot_curve, plot_policy, plot_training, plot_value
 
 __all__ = [
+    "CACLA",
     "RBF",
     "Agent",
     "Bearings",
     "CompileError",
     "CustomFeatures",
+    "DynaLFAPS",
     "DynaLSTDPA",
+    "DynaQ",
     "Evaluations",
     "FeatureMap",
     "Fourier",
     "History",
     "LoadError",
     "OneHot",
+    "OnlineLSPI",
     "Polynomial",
     "RBFGrid",
     "RandomFourier",

@@ -22,7 +22,15 @@ from rankone.kernels.random import Stream
 # Each is (left, right, bottom, top). The paper's text gives the first two.
 WALLS = ((4.0, 6.0, 1.0, 2.0), (5.0, 7.0, 4.0, 5.0), (2.0, 3.0, 2.0, 4.0))
 
-_HINTS = {"dyna-lstd-pa": {"ridge": 1 / 30, "sigma": 0.6, "sigma_floor": 0.2, "sigma_steps": 350.0}}
+_HINTS = {
+    "dyna-lstd-pa": {
+        "ridge": 1 / 30,
+        "actor_ridge": 0.08,
+        "sigma": 0.6,
+        "sigma_floor": 0.2,
+        "sigma_steps": 350.0,
+    }
+}
 
 
 @kernel

@@ -24,6 +24,7 @@ _TORQUE_CONSTANT, _RESISTANCE = 5.36e-2, 9.5
 _HINTS = {
     "dyna-lstd-pa": {
         "ridge": 1 / 30,
+        "actor_ridge": 0.08,
         "sigma": 0.45,
         "sigma_floor": 0.13,
         "sigma_steps": 350.0,

@@ -11,6 +11,7 @@ import numpy as np
 
 from rankone.environments import checks
 from rankone.environments.cart_pole import cart_pole
+from rankone.environments.grid_maze import grid_maze
 from rankone.environments.maze import maze
 from rankone.environments.mountain_car import mountain_car, mountain_car_continuous
 from rankone.environments.pendulum import pendulum
@@ -23,6 +24,7 @@ TASKS: dict[str, Callable[..., Task]] = {
     "maze": maze,
     "pendulum": pendulum,
     "robot": robot,
+    "grid-maze": grid_maze,
     "cart-pole": cart_pole,
     "mountain-car": mountain_car,
     "mountain-car-continuous": mountain_car_continuous,

@@ -36,7 +36,15 @@ CANS = (
 )
 _FIRST, _PLACE, _OUTSTANDING = 2, 3, 2  # Where places begin in the state, and their layout.
 
-_HINTS = {"dyna-lstd-pa": {"ridge": 1 / 30, "sigma": 0.6, "sigma_floor": 0.2, "sigma_steps": 350.0}}
+_HINTS = {
+    "dyna-lstd-pa": {
+        "ridge": 1 / 30,
+        "actor_ridge": 0.08,
+        "sigma": 0.6,
+        "sigma_floor": 0.2,
+        "sigma_steps": 350.0,
+    }
+}
 
 
 @kernel

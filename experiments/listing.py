@@ -54,4 +54,7 @@ def show(name: str | None = None, /) -> None:
             (_flag(key), f"{s.default:.4g}" if not s.choices else " | ".join(s.choices), s.help)
             for key, s in settings
         )
-        _table(f"Settings of {name}. A task may change the defaults.", rows)
+        _table(
+            f"Settings of {name}. A task, and the size of its features, may change the defaults.",
+            rows,
+        )

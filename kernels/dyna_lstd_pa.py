@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone.kernels import baseline, gaussian_policy, inverse, learner, linear_model, tiled
+from rankone.kernels import (
+    baseline,
+    exploration,
+    gaussian_policy,
+    inverse,
+    learner,
+    linear_model,
+    tiled,
+)
 from rankone.kernels.actions import project
 from rankone.kernels.baseline import Baseline
+from rankone.kernels.gaussian_policy import GaussianPolicy
 from rankone.kernels.inverse import Inverse
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
+from rankone.kernels.jit import Array, Vector, kernel
 from rankone.kernels.lanes import padded
 from rankone.kernels.learner import Step, implements
 from rankone.kernels.linear_model import SMALLEST_DENOMINATOR, Model, Rollouts
@@ -54,11 +63,9 @@ class Critic(NamedTuple):
 
 
 class Actor(NamedTuple):
+    policy: GaussianPolicy  # beta.
     inverse: Inverse  # E.
-    weights: Matrix  # beta, a row for each output.
-    averaged: Matrix  # Their recent mean: the noise-free policy.
     target: Vector  # Scratch.
-    clock: Vector  # (1,) Exploration's.
     squares: Vector  # (1,) The sum of squared TD errors,
     errors: Vector  # (1,) and their number.
     stalls: Vector  # (1,) Steps in a row that changed nothing.
@@ -79,16 +86,7 @@ def initial(size: int, outputs: int, memory: int) -> DynaLSTDPAState:
     vector, cell = np.zeros(padded(size)), np.zeros(1)
     critic = Critic(inverse.holding(tiled.identity(size, 0.0)), *[vector] * 4)
     gram = inverse.holding(tiled.identity(size, 0.0, symmetric=True))
-    actor = Actor(
-        gram,
-        np.zeros((outputs, len(vector))),
-        np.zeros((outputs, len(vector))),
-        np.zeros(outputs),
-        cell,
-        cell,
-        cell,
-        cell,
-    )
+    actor = Actor(gaussian_policy.initial(size, outputs), gram, np.zeros(outputs), cell, cell, cell)
     model = linear_model.initial_model(size)
     rollouts = linear_model.initial_rollouts(size if memory else 0, memory)
     return DynaLSTDPAState(critic, actor, model, rollouts, baseline.initial(), vector, np.ones(1))
@@ -157,26 +155,22 @@ def _blend(state: DynaLSTDPAState, settings: Settings) -> None:
 
 
 @kernel
-def _improve(actor: Actor, settings: Settings, actions: Array, step: Step, error: float) -> None:
+def _improve(actor: Actor, settings: Settings, actions: Array, step: Step, error: float) -> bool:
     """Eq. 39-40, weighted by the error's size. A bad action is mirrored about the mean."""
     actor.squares[0] += error * error
     actor.errors[0] += 1.0
     weight = abs(error) / math.sqrt(actor.squares[0] / actor.errors[0] + 1e-300)
+    # With noise, a step that changes nothing is soon over. Without noise, it repeats for ever.
     stalled = are_equal(step.observation, step.next_observation)
-    if stalled:
-        weight *= settings.stall_weight
-    actor.stalls[0] = stalled * (actor.stalls[0] + 1)
+    actor.stalls[0] = actor.stalls[0] + 1.0 if stalled else 0.0
+    weight *= settings.stall_weight if stalled else 1.0
     inverse.update_symmetric(actor.inverse, step.features, weight)
     tiled.rescale(actor.inverse.matrix, 1.0 - settings.actor_relaxation)
-    rate = 1.0 / (1.0 + settings.averaging * actor.errors[0])
     sign = 1.0 if error > 0.0 else -1.0
     for k in range(len(actor.target)):
         actor.target[k] = step.mean[k] + sign * (step.outputs[k] - step.mean[k])
     project(actions, settings.overshoot, actor.target)
-    for k in range(len(actor.target)):
-        miss = actor.target[k] - dot(actor.weights[k], step.features)
-        axpy(miss, actor.inverse.gain, actor.weights[k])
-        combine(1.0 - rate, actor.averaged[k], rate, actor.weights[k], actor.averaged[k])
+    return gaussian_policy.move(actor.policy, settings, step, actor.target, 1.0, actor.inverse.gain)
 
 
 @implements(learner.update, DynaLSTDPAState)
@@ -204,27 +198,16 @@ def update(
     error = reward - dot(critic.change, state.blended)
     if not abs(error) < 1e140:
         return False
-    _improve(state.actor, settings, actions, step, error)
-    gaussian_policy.tick(state.actor.clock, step, baseline.is_blank(state.baseline))
-    return True
+    exploration.tick(state.actor.policy.clock, step, baseline.is_blank(state.baseline))
+    return _improve(state.actor, settings, actions, step, error)
 
 
 @implements(learner.act, DynaLSTDPAState)
 def act(
     state: DynaLSTDPAState, settings: Settings, actions: Array, step: Step, exploring: bool
 ) -> None:
-    clock = state.actor.clock[0]
-    sigma = gaussian_policy.decayed(
-        settings.sigma, settings.sigma_floor, settings.sigma_steps, clock
-    )
-    sigma += settings.stall_sigma * min(state.actor.stalls[0], 3.0)
-    gaussian_policy.sample(
-        state.actor.weights if exploring else state.actor.averaged,
-        settings,
-        actions,
-        step,
-        sigma if exploring else 0.0,
-    )
+    boost = settings.stall_sigma * min(state.actor.stalls[0], 3.0)
+    gaussian_policy.act(state.actor.policy, settings, actions, step, exploring, boost)
 
 
 @implements(learner.cut, DynaLSTDPAState)

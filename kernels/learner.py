@@ -12,14 +12,15 @@ from rankone.kernels.random import Stream
 
 
 class Step(NamedTuple):
-    """The step in progress. Only `act` and the loop write to it."""
+    """The step in progress. `act` may write to it, and to nothing else."""
 
     observation: Vector
     features: Vector
     mean: Vector  # The policy's outputs without noise,
     outputs: Vector  # and with it (see `actions`).
+    values: Vector  # Scratch, for a learner that compares actions.
     action: Vector
-    held: Array  # (1,) For how many more steps an exploratory action is kept.
+    held: Array  # (1,) For how many more steps the choice to explore is kept.
     next_observation: Vector
     next_features: Vector  # Zero after a terminal step, but not at a time limit.
     age: Array  # (1,) Steps before this one in its episode.
