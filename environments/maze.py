@@ -23,13 +23,15 @@ from rankone.kernels.random import Stream
 WALLS = ((4.0, 6.0, 1.0, 2.0), (5.0, 7.0, 4.0, 5.0), (2.0, 3.0, 2.0, 4.0))
 
 _HINTS = {
+    "online-lspi": {"heading_points": 4, "hold": 3},
+    "dyna-lfa-ps": {"heading_points": 4, "hold": 3},
     "dyna-lstd-pa": {
         "ridge": 1 / 30,
         "actor_ridge": 0.08,
         "sigma": 0.6,
         "sigma_floor": 0.2,
         "sigma_steps": 350.0,
-    }
+    },
 }
 
 

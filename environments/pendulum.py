@@ -22,6 +22,8 @@ from rankone.kernels.random import Stream
 _TORQUE_CONSTANT, _RESISTANCE = 5.36e-2, 9.5
 
 _HINTS = {
+    "online-lspi": {"gamma": 0.98, "hold": 16, "epsilon_steps": 8000.0, "ridge": 0.05},
+    "dyna-lfa-ps": {"hold": 8},
     "dyna-lstd-pa": {
         "ridge": 1 / 30,
         "actor_ridge": 0.08,
@@ -29,7 +31,7 @@ _HINTS = {
         "sigma_floor": 0.13,
         "sigma_steps": 350.0,
         "overshoot": 1.1,
-    }
+    },
 }
 
 

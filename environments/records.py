@@ -11,7 +11,10 @@ def record(**fields: Any) -> Array:
     """A record, shape (1,), of numbers and arrays. Its type depends on their kinds and shapes."""
     arrays = {name: np.asarray(value) for name, value in (fields or {"unused": 0}).items()}
     # numba cannot hold an array of booleans in a record.
-    kinds = [(name, "u1" if a.ndim and a.dtype == bool else a.dtype, a.shape) for name, a in arrays.items()]
+    kinds = [
+        (name, "u1" if a.ndim and a.dtype == bool else a.dtype, a.shape)
+        for name, a in arrays.items()
+    ]
     out = np.zeros(1, np.dtype(kinds, align=True))
     for name, array in arrays.items():
         out[name] = array

@@ -37,13 +37,14 @@ CANS = (
 _FIRST, _PLACE, _OUTSTANDING = 2, 3, 2  # Where places begin in the state, and their layout.
 
 _HINTS = {
+    "online-lspi": {"heading_points": 4, "features": Bearings(0.1, 3)},
     "dyna-lstd-pa": {
         "ridge": 1 / 30,
         "actor_ridge": 0.08,
         "sigma": 0.6,
         "sigma_floor": 0.2,
         "sigma_steps": 350.0,
-    }
+    },
 }
 
 

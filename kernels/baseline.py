@@ -33,10 +33,11 @@ def initial() -> Baseline:
 
 
 @kernel
-def follow(baseline: Baseline, reward: float, settles: bool) -> float:
+def follow(baseline: Baseline, reward: float, terminated: bool, gamma: float) -> float:
     """Take a reward into account, and return how far the level has risen."""
     if baseline.settled[0]:
         return 0.0
+    settles = terminated or gamma == 1.0  # Undiscounted, a baseline would be worth infinity.
     best, worst = max(baseline.best[0], reward), min(baseline.worst[0], reward)
     baseline.best[0], baseline.worst[0], baseline.settled[0] = best, worst, settles
     baseline.count[0] += 1

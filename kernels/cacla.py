@@ -74,7 +74,8 @@ def update(
     terminated: bool,
 ) -> bool:
     was_blank = baseline.is_blank(state.baseline)
-    if rise := baseline.follow(state.baseline, reward, terminated or settings.gamma == 1.0):
+    rise = baseline.follow(state.baseline, reward, terminated, settings.gamma)
+    if rise:
         axpy(-rise, state.unit_weights, state.weights)
         state.variance[0] *= not was_blank
     combine(settings.gamma * settings.lam, state.trace, 1.0, step.features, state.trace)

@@ -102,7 +102,8 @@ def update(
     terminated: bool,
 ) -> bool:
     was_blank = baseline.is_blank(state.baseline)
-    if rise := baseline.follow(state.baseline, reward, terminated or settings.gamma == 1.0):
+    rise = baseline.follow(state.baseline, reward, terminated, settings.gamma)
+    if rise:
         for action in range(len(state.rewards)):
             axpy(-rise, state.unit_rewards[action], state.rewards[action])
         if was_blank:

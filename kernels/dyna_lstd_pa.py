@@ -103,7 +103,7 @@ def set_priors(batch: DynaLSTDPAState, settings: Settings) -> None:
 def _centre(state: DynaLSTDPAState, settings: Settings, reward: float, terminated: bool) -> float:
     """The reward less the baseline. What was learned follows the baseline when that moves."""
     critic, model, was_blank = state.critic, state.model, baseline.is_blank(state.baseline)
-    rise = baseline.follow(state.baseline, reward, terminated or settings.gamma == 1.0)
+    rise = baseline.follow(state.baseline, reward, terminated, settings.gamma)
     if rise:
         axpy(-rise, critic.unit_weights, critic.weights)
         axpy(-rise, critic.unit_weights, model.planned)

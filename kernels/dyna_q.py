@@ -74,7 +74,7 @@ def update(
     terminated: bool,
 ) -> bool:
     was_blank = baseline.is_blank(state.baseline)
-    if baseline.follow(state.baseline, reward, terminated or settings.gamma == 1.0) and was_blank:
+    if baseline.follow(state.baseline, reward, terminated, settings.gamma) and was_blank:
         state.values[:] = 0.0
     cell = _cell(state, step.features, step)
     action = epsilon_greedy.nearest(state.chooser, actions, step.action)

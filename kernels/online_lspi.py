@@ -116,7 +116,8 @@ def update(
 ) -> bool:
     evaluator, size, lspe = state.evaluator, state.size[0], len(state.evaluator.gram.gain) > 0
     was_blank = baseline.is_blank(state.baseline)
-    if rise := baseline.follow(state.baseline, reward, terminated or settings.gamma == 1.0):
+    rise = baseline.follow(state.baseline, reward, terminated, settings.gamma)
+    if rise:
         axpy(-rise, evaluator.unit, evaluator.returns if lspe else evaluator.weights)
         if lspe and was_blank:
             fill(evaluator.weights, 0.0)
