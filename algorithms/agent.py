@@ -94,6 +94,10 @@ class Agent(Runs):
             steps=None if steps is None else checks.whole("steps", steps, 0),
             record=record,
         )
+        if self.world.by_hand.any():  # The environment knows nothing of that episode.
+            self.world.running[:] = self.world.by_hand[:] = False
+            del self._driver
+            driver = self._driver
         scores: list[tuple[int, Array, Array]] = []
         try:
             with reporting(progress, f"Learning {self.problem.name}", rollout.progress) as tick:

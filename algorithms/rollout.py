@@ -39,7 +39,7 @@ def blank_world(
         count,
         stream,
     )
-    progress = flag, flag, cell, cell, cell, count, count + NEVER, count
+    progress = flag, flag, flag, cell, cell, cell, count, count + NEVER, count
     return World(step, np.zeros(state), stream, seen, work, *progress)
 
 

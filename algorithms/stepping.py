@@ -57,7 +57,7 @@ class Stepper:
         return self._world.fault[:, 0] if diverged else None
 
     def _go(self, run: int, seen: Array, flags: int, reward: float = 0.0, *ends: float) -> int:
-        self._world.step.next_observation[run] = seen
+        self._world.step.next_observation[run], self._world.by_hand[run] = seen, True
         memory = self._rollout.pinned.memory
         return int(self._drive(memory, run, flags, reward, *(ends or (False, False))))
 

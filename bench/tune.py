@@ -56,7 +56,8 @@ def tune(algorithm: str, task: str, generations: int = 14, population: int = 160
             centre[name] = np.clip(centre[name], table[name].low, table[name].high)
         found = {name: float(f"{value:.3g}") for name, value in settings(centre).items()}
         print(
-            f"{algorithm} {task} {generation}: samples {np.median(samples):.0f}, final {np.median(final):.1f}",
+            f"{algorithm} {task} {generation}: samples {np.median(samples):.0f},",
+            f"final {np.median(final):.1f}",
             found,
             flush=True,
         )

@@ -1,13 +1,11 @@
 """Compiled kernels. Those named here work from Python and inside your own njit code."""
 
-from rankone.kernels.batch import take
 from rankone.kernels.dense import rbf, sherman_morrison, update_root, update_trace
 from rankone.kernels.doors import SizeError
 from rankone.kernels.elementary import clip, sincos, wrap
 from rankone.kernels.inverse import Update
 from rankone.kernels.random import integer, normal, streams, uniform
 from rankone.kernels.tracking import (
-    TrackedInverse,
     to_array,
     track_inverse,
     update_inverse,
@@ -18,7 +16,6 @@ from rankone.kernels.tracking import (
 
 __all__ = [
     "SizeError",
-    "TrackedInverse",
     "Update",
     "clip",
     "integer",
@@ -27,7 +24,6 @@ __all__ = [
     "sherman_morrison",
     "sincos",
     "streams",
-    "take",
     "to_array",
     "track_inverse",
     "uniform",

@@ -57,6 +57,13 @@ def routine(function: F) -> F:
     return cast(F, numba.extending.register_jitable(**_PART)(function))
 
 
+def inlined(function: F) -> F:
+    """Make `function` a part that numba pastes into its caller, so that it may return views."""
+    return cast(
+        F, numba.extending.register_jitable(inline="always", _nrt=True, **OPTIONS)(function)
+    )
+
+
 def guard(function: F) -> F:
     """Make `function` a part that may raise errors with values in them, which needs allocation."""
     return cast(F, numba.extending.register_jitable(_nrt=True, **OPTIONS)(function))

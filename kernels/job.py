@@ -43,6 +43,7 @@ class World(NamedTuple):
     work: Matrix  # as is this.
     running: Array  # Whether an episode is under way.
     decided: Array  # Whether `step.action` is chosen and not yet taken.
+    by_hand: Array  # Whether the episode is the caller's own, through `act` and `observe`.
     total: Vector
     discounted: Vector
     discount: Vector

@@ -92,7 +92,7 @@ def _pass(
     """
     tiles, right, at, zero = matrix.tiles, matrix.right, 0, splat(0.0)
     fill(row, 0.0)
-    for i in range(0, matrix.size[0], BAND):
+    for i in range(0, int(matrix.size[0]), BAND):
         left, weights, sums = spread(matrix.left, i), spread(v, i), (zero, zero, zero, zero)
         end = i - i % TILE if symmetric else len(right)
         for j in range(0, end, TILE):

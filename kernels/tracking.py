@@ -1,6 +1,8 @@
 """The fast Sherman-Morrison update, for other people's code: an inverse that keeps its state.
 
-It is the learners' own update, with checks, for ordinary vectors of any size.
+It is the learners' own update, with checks, for ordinary vectors of any size. The state is one
+float64 array, so it passes cheaply through Python, njit and prange, and NumPy can save it. A
+batch has one such row for each run.
 """
 
 from typing import Any, NamedTuple
@@ -10,29 +12,44 @@ from numpy.typing import ArrayLike
 
 from rankone.kernels import inverse as core
 from rankone.kernels import tiled
-from rankone.kernels.batch import replicate, take
+from rankone.kernels.batch import replicate
 from rankone.kernels.doors import door, expect
 from rankone.kernels.inverse import NO_FLOOR, Inverse, Update
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
+from rankone.kernels.jit import Array, Matrix, Vector, inlined, kernel
+from rankone.kernels.lanes import TILE
+from rankone.kernels.tiled import Tiled
 from rankone.kernels.vectors import assign
 
+# The array holds a tile of these numbers, then six padded vectors, then the matrix's tiles.
+_SIZE, _SYMMETRIC, _SCALE, _SHIFT, _LENGTH = range(5)
+_VECTORS = 6
 
-class TrackedInverse(NamedTuple):
-    """An inverse in the fast layout. Its fields are private; `to_array` reads it."""
 
+class _Parts(NamedTuple):
     inverse: Inverse
     u: Vector
     v: Vector
-    symmetric: Array
 
 
-def track_inverse(
-    start: ArrayLike, *, symmetric: bool = False, runs: int | None = None
-) -> TrackedInverse:
+@inlined
+def _parts(tracked: Vector) -> _Parts:
+    width, rest = (int(tracked[_SIZE]) + TILE - 1) // TILE * TILE, tracked[TILE:]
+    left, right, gain = rest[:width], rest[width : 2 * width], rest[2 * width : 3 * width]
+    row, u, v = (
+        rest[3 * width : 4 * width],
+        rest[4 * width : 5 * width],
+        rest[5 * width : 6 * width],
+    )
+    scale, shift, size = tracked[_SCALE:], tracked[_SHIFT:], tracked[_SIZE:]
+    matrix = Tiled(rest[_VECTORS * width :], left, right, scale, shift, size)
+    return _Parts(Inverse(matrix, gain, row), u, v)
+
+
+def track_inverse(start: ArrayLike, *, symmetric: bool = False, runs: int | None = None) -> Array:
     """Track an inverse that starts as the (n, n) array `start`, such as `np.eye(n) / ridge`.
 
     A `symmetric` one takes half the memory and time, and only `update_symmetric`. With `runs`,
-    the result is a batch of that many copies, for the batch forms and for `take`.
+    the result has a row for each run: give the batch forms all of it, or the others one row.
     """
     dense = np.asarray(start, np.float64)
     if dense.ndim != 2 or dense.shape[0] != dense.shape[1] or not dense.size:
@@ -43,96 +60,91 @@ def track_inverse(
         raise ValueError("start is not symmetric")
     if runs is not None and runs < 1:
         raise ValueError(f"runs must be at least 1, not {runs}")
-    if symmetric:
-        dense = (dense + dense.T) / 2
-    inverse = core.holding(tiled.from_dense(dense, symmetric))
-    one = TrackedInverse(inverse, inverse.gain, inverse.gain, np.full(1, symmetric))
-    return take(replicate(one, 1), 0) if runs is None else replicate(one, runs)
+    matrix = tiled.from_dense((dense + dense.T) / 2 if symmetric else dense, symmetric)
+    one = np.concatenate([np.zeros(TILE + _VECTORS * len(matrix.right)), matrix.tiles])
+    one[[_SIZE, _SYMMETRIC, _SCALE, _LENGTH]] = len(dense), symmetric, 1.0, len(one)
+    return replicate(one, 1)[0] if runs is None else replicate(one, runs)
 
 
-def to_array(tracked: TrackedInverse) -> Matrix:
+def to_array(tracked: Array) -> Matrix:
     """A copy of the inverse as an ordinary array: (n, n), or (runs, n, n) for a batch."""
-    if tracked.u.ndim == 2:
-        return np.array([to_array(take(tracked, run)) for run in range(len(tracked.u))])
-    return tiled.to_dense(tracked.inverse.matrix, bool(tracked.symmetric[0]))
+    if tracked.ndim == 2:
+        return np.array([to_array(one) for one in tracked])
+    _check_origin(tracked)
+    return tiled.to_dense(_parts(tracked).inverse.matrix, bool(tracked[_SYMMETRIC]))
 
 
 @kernel
-def _check(tracked: TrackedInverse, symmetric: bool, u: Array, v: Array, gain: Array) -> None:
-    if tracked.symmetric[0] and not symmetric:
+def _check_origin(tracked: Vector) -> None:
+    if len(tracked) < TILE or tracked[_LENGTH] != len(tracked) or tracked.strides[0] != 8:
+        raise ValueError("the tracked inverse must be an array that track_inverse made, or a copy")
+
+
+@kernel
+def _check(tracked: Vector, symmetric: bool, u: Vector, v: Vector, gain: Vector) -> None:
+    _check_origin(tracked)
+    if tracked[_SYMMETRIC] and not symmetric:
         raise ValueError("an inverse tracked with symmetric=True takes only the symmetric update")
-    if symmetric and not tracked.symmetric[0]:
+    if symmetric and not tracked[_SYMMETRIC]:
         raise ValueError("the symmetric update needs an inverse tracked with symmetric=True")
-    size = tracked.inverse.matrix.size[0]
-    expect("the size of the sample", u.shape[-1], size)
-    expect("the size of v", v.shape[-1], size)
-    expect("the size of gain", gain.shape[-1], size)
+    expect("the size of the sample", len(u), int(tracked[_SIZE]))
+    expect("the size of v", len(v), len(u))
+    expect("the size of gain", len(gain), len(u))
 
 
-@kernel
-def _general(tracked: TrackedInverse, u: Array, v: Array, gain: Vector) -> Update:
-    assign(u, tracked.u)
-    assign(v, tracked.v)
-    result = core.update(tracked.inverse, tracked.u, tracked.v, NO_FLOOR)
-    assign(tracked.inverse.gain[: len(gain)], gain)
-    return result
-
-
-@kernel
-def _symmetric(tracked: TrackedInverse, x: Array, weight: float, gain: Vector) -> Update:
-    assign(x, tracked.u)
-    result = core.update_symmetric(tracked.inverse, tracked.u, weight)
-    assign(tracked.inverse.gain[: len(gain)], gain)
-    return result
-
-
-@door(reads={"u": 1, "v": 1}, writes={"gain": 1})
-def update_inverse(tracked: TrackedInverse, u: Vector, v: Vector, gain: Vector) -> Update:
+@door(reads={"u": 1, "v": 1}, writes={"tracked": 1, "gain": 1})
+def update_inverse(tracked: Vector, u: Vector, v: Vector, gain: Vector) -> Update:
     """Turn the tracked inverse P of A into that of A + u v^T, and write gain <- P u / denominator.
 
     All three vectors are (n,). Returns (applied, denominator, v^T P u), with the old P. If the
     denominator, 1 + v^T P u, is zero to rounding or not finite, P stays and the gain is zero.
     """
     _check(tracked, False, u, v, gain)
-    return _general(tracked, u, v, gain)
+    parts = _parts(tracked)
+    assign(u, parts.u)
+    assign(v, parts.v)
+    result = core.update(parts.inverse, parts.u, parts.v, NO_FLOOR)
+    assign(parts.inverse.gain[: len(gain)], gain)
+    return result
 
 
-@door(reads={"x": 1}, writes={"gain": 1})
-def update_symmetric(tracked: TrackedInverse, x: Vector, weight: float, gain: Vector) -> Update:
+@door(reads={"x": 1}, writes={"tracked": 1, "gain": 1})
+def update_symmetric(tracked: Vector, x: Vector, weight: float, gain: Vector) -> Update:
     """Like `update_inverse`, for A + weight * x x^T. Returns (applied, denominator, x^T P x).
 
     The denominator is 1 + weight * x^T P x, and gain <- weight * P x / denominator.
     """
     _check(tracked, True, x, x, gain)
-    return _symmetric(tracked, x, weight, gain)
+    parts = _parts(tracked)
+    assign(x, parts.u)
+    result = core.update_symmetric(parts.inverse, parts.u, weight)
+    assign(parts.inverse.gain[: len(gain)], gain)
+    return result
 
 
-@kernel
-def _check_rows(batch: TrackedInverse, first: Array, second: Array, gains: Array) -> None:
-    expect("the number of rows of the samples", len(first), len(batch.u))
-    expect("the number of rows of v or of weights", len(second), len(batch.u))
-    expect("the number of rows of gains", len(gains), len(batch.u))
+@inlined
+def _results(batch: Matrix, first: Array, second: Array, gains: Matrix) -> Any:
+    """Arrays for each run's result, once the numbers of rows agree."""
+    expect("the number of rows of the samples", len(first), len(batch))
+    expect("the number of rows of v or of weights", len(second), len(batch))
+    expect("the number of rows of gains", len(gains), len(batch))
+    return np.empty(len(batch), np.bool_), np.empty(len(batch)), np.empty(len(batch))
 
 
-@door(reads={"u": 2, "v": 2}, writes={"gains": 2}, allocates=True)
-def update_inverse_batch(batch: TrackedInverse, u: Matrix, v: Matrix, gains: Matrix) -> Any:
+@door(reads={"u": 2, "v": 2}, writes={"batch": 2, "gains": 2}, allocates=True)
+def update_inverse_batch(batch: Matrix, u: Matrix, v: Matrix, gains: Matrix) -> Update:
     """`update_inverse` for each run: the arrays are (runs, n), and the result's fields (runs,)."""
-    _check_rows(batch, u, v, gains)
-    _check(take(batch, 0), False, u, v, gains)
-    applied, denominator, quadratic = np.empty(len(u), np.bool_), np.empty(len(u)), np.empty(len(u))
-    for run in range(len(u)):
-        result = _general(take(batch, run), u[run], v[run], gains[run])
-        applied[run], denominator[run], quadratic[run] = result
-    return Update(applied, denominator, quadratic)  # type: ignore[arg-type]
+    applied, denominator, quadratic = _results(batch, u, v, gains)
+    for i in range(len(batch)):
+        applied[i], denominator[i], quadratic[i] = update_inverse(batch[i], u[i], v[i], gains[i])
+    return Update(applied, denominator, quadratic)
 
 
-@door(reads={"x": 2, "weights": 1}, writes={"gains": 2}, allocates=True)
-def update_symmetric_batch(batch: TrackedInverse, x: Matrix, weights: Vector, gains: Matrix) -> Any:
+@door(reads={"x": 2, "weights": 1}, writes={"batch": 2, "gains": 2}, allocates=True)
+def update_symmetric_batch(batch: Matrix, x: Matrix, weights: Vector, gains: Matrix) -> Update:
     """`update_symmetric` for each run: `weights` is (runs,), and the other arrays (runs, n)."""
-    _check_rows(batch, x, weights, gains)
-    _check(take(batch, 0), True, x, x, gains)
-    applied, denominator, quadratic = np.empty(len(x), np.bool_), np.empty(len(x)), np.empty(len(x))
-    for run in range(len(x)):
-        result = _symmetric(take(batch, run), x[run], weights[run], gains[run])
-        applied[run], denominator[run], quadratic[run] = result
-    return Update(applied, denominator, quadratic)  # type: ignore[arg-type]
+    applied, denominator, quadratic = _results(batch, x, weights, gains)
+    for i in range(len(batch)):
+        result = update_symmetric(batch[i], x[i], weights[i], gains[i])
+        applied[i], denominator[i], quadratic[i] = result
+    return Update(applied, denominator, quadratic)
