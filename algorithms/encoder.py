@@ -1,0 +1,107 @@
+"""Features of logged observations, a cache-sized block at a time, from any map or function."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rankone.environments import checks
+from rankone.environments.features import FeatureMap, RBFGrid
+from rankone.kernels import encoding
+from rankone.kernels.batch import batch_type
+from rankone.kernels.features import work_shape
+from rankone.kernels.jit import Matrix, bind
+from rankone.kernels.lanes import padded
+from rankone.kernels.pointers import MATRIX, VECTOR
+
+Features = Callable[[Matrix], ArrayLike]
+_BLOCK_BYTES = 1 << 18
+
+
+def aligned(rows: int, width: int) -> Matrix:
+    """Zeros (rows, width) that start on a cache line."""
+    block = np.zeros(rows * width + 8)
+    return block[-block.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
+
+
+@functools.cache
+def grid_kernel() -> Any:
+    """`encoding.encode_grid`, compiled."""
+    axes = numba.from_dtype(encoding.AXIS)[::1]
+    return bind(encoding.encode_grid, (axes, VECTOR, MATRIX, VECTOR, MATRIX)).entry_point
+
+
+class Encoder:
+    """Turns observations (n, inputs) into rows of `size` features, padded with zeros to `width`.
+
+    `example` is one observation (1, inputs), from which a function's size is found.
+    """
+
+    def __init__(self, features: Features, example: Matrix) -> None:
+        if not callable(features):
+            raise TypeError(f"features must be a feature map or a function, not {features!r}")
+        self.features, self.example, self.inputs = features, example.copy(), example.shape[1]
+        self.compiled = isinstance(features, FeatureMap)
+        if isinstance(features, FeatureMap):
+            checks.rows("observations", example, features.inputs)
+            self.size = features.size
+        else:
+            self.size = self._call(example, None).shape[1]
+        self.width = padded(self.size)
+        self.block = padded(max(96, _BLOCK_BYTES // (8 * self.width)))
+        self._grid = _grid(features) if type(features) is RBFGrid else None
+
+    def buffer(self) -> Matrix:
+        """Space for one block."""
+        return aligned(self.block, self.width)
+
+    def __call__(self, points: Matrix, out: Matrix) -> Matrix:
+        """Encode contiguous float64 `points` at the start of `out`, and return those rows.
+
+        `out` is `width` wide, and has at least `padded(len(points))` rows.
+        """
+        rows = out[: len(points)]
+        if self._grid is not None:
+            axes, centres, length = self._grid
+            if not grid_kernel()(axes, centres, points, np.empty(length), out):
+                checks.finite("observations", points)
+            return rows
+        checks.finite("observations", points)
+        rows[:] = 0.0
+        if isinstance(self.features, FeatureMap):
+            routine = self.features.routine(1)
+            each = bind(encoding.encode_each, (batch_type(routine), MATRIX, MATRIX, MATRIX))
+            each.entry_point(routine, points, np.zeros(work_shape(self.size)), out)
+        elif len(points):
+            rows[:, : self.size] = self._call(points, self.size)
+        if not np.vdot(rows, rows) <= checks.LARGEST**2:
+            row = np.argmax(np.nan_to_num(np.abs(rows).max(axis=1), nan=np.inf))
+            raise ValueError(
+                f"the features of the observation {points[row].tolist()} are not all finite and "
+                f"within ±{checks.LARGEST:g}"
+            )
+        return rows
+
+    def _call(self, points: Matrix, size: int | None) -> Matrix:
+        result = checks.floats("the features", self.features(points.copy()))
+        if result.ndim != 2 or result.shape != (len(points), size or result.shape[1] or 1):
+            raise ValueError(
+                f"the feature function must turn the shape {points.shape} into "
+                f"({len(points)}, {size or 'd'}), but it gave {result.shape}"
+            )
+        return result
+
+
+def _grid(features: RBFGrid) -> tuple[Any, Any, int]:
+    """The arguments that describe a grid to `encoding.encode_grid`, and its scratch's length."""
+    record = features._params[0]
+    counts = record["counts"]
+    axes = np.zeros(len(counts), encoding.AXIS)
+    axes["count"], axes["first"] = counts, np.cumsum(counts) - counts
+    for name in "normalise", "low", "high", "periods", "reciprocals":
+        axes[name] = record[name]
+    centres = np.concatenate([row[:n] for row, n in zip(record["centres"], counts, strict=True)])
+    return axes, centres, encoding.grid_scratch(features.size, int(counts.max()))

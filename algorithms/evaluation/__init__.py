@@ -1,0 +1,1 @@
+"""Policy evaluation: the weights of a linear value function, from samples."""

@@ -1,0 +1,123 @@
+"""Recursive LSTD for many independent runs at once."""
+
+import functools
+from typing import Any, Self
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rankone.algorithms import memory
+from rankone.algorithms.evaluation.inputs import (
+    GAMMA,
+    RIDGE,
+    checked_rows,
+    checked_settings,
+    writable_type,
+)
+from rankone.algorithms.evaluation.stepwise import RecursiveLSTD, invertible
+from rankone.environments import checks
+from rankone.kernels import lockstep
+from rankone.kernels.batch import batch_type, replicate, take
+from rankone.kernels.evaluation import Rows
+from rankone.kernels.jit import Array, Matrix, bind
+from rankone.kernels.lanes import LANES
+
+LOCKSTEP_LIMIT = 35  # Features. Beyond it, one run's matrix fills the registers by itself.
+
+
+class RecursiveLSTDBatch:
+    """`runs` independent `RecursiveLSTD`s, without forgetting. Every array leads with that axis.
+
+    A run's weights do not depend on the other runs, or on how many there are.
+    """
+
+    def __init__(
+        self,
+        runs: int,
+        n_features: int,
+        gamma: float = GAMMA,
+        lam: float = 0.0,
+        ridge: float = RIDGE,
+        *,
+        action_values: bool = False,
+    ) -> None:
+        self.runs = checks.whole("runs", runs)
+        self._settings = checked_settings(n_features, gamma, lam, invertible(ridge), action_values)
+        self.n_features = self._settings.size
+        memory.require(8.0 * self.runs * (self.n_features + 8) ** 2, f"{self.runs:,} runs")
+        self.reset()
+
+    def reset(self) -> Self:
+        """Forget every sample."""
+        size, gamma, lam, ridge, action_values = self._settings[:5]
+        self._singles: list[RecursiveLSTD] = []
+        if size > LOCKSTEP_LIMIT:
+            make = functools.partial(RecursiveLSTD, action_values=action_values)
+            self._singles = [make(size, gamma, lam, ridge) for _ in range(self.runs)]
+        else:
+            self._groups = replicate(lockstep.start(size, ridge), -(-self.runs // LANES))
+            self._work = take(replicate(lockstep.scratch(size), 1), 0)
+        return self
+
+    @property
+    def weights(self) -> Matrix:
+        """A copy of the weights, (runs, n_features)."""
+        if self._singles:
+            return np.array([single.weights for single in self._singles])
+        lanes = self._groups.weights.reshape(-1, self.n_features, LANES)
+        return np.array(lanes.swapaxes(1, 2).reshape(-1, self.n_features)[: self.runs])
+
+    @property
+    def skipped(self) -> Array:
+        """How many samples each run left out, because they would have made its system singular."""
+        if self._singles:
+            return np.array([single.skipped for single in self._singles])
+        return self._groups.skipped.flatten()[: self.runs]
+
+    def fit(
+        self,
+        features: ArrayLike,
+        rewards: ArrayLike,
+        next_features: ArrayLike,
+        terminated: ArrayLike | None = None,
+        truncated: ArrayLike | None = None,
+        *,
+        ratios: ArrayLike | None = None,
+    ) -> Self:
+        """Start afresh, and then `partial_fit`."""
+        rows = self._checked(features, rewards, next_features, terminated, truncated, ratios)
+        return self.reset()._learn(rows)
+
+    def partial_fit(
+        self,
+        features: ArrayLike,
+        rewards: ArrayLike,
+        next_features: ArrayLike,
+        terminated: ArrayLike | None = None,
+        truncated: ArrayLike | None = None,
+        *,
+        ratios: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from n steps of each run: features are (runs, n, n_features), the rest (runs, n)."""
+        rows = self._checked(features, rewards, next_features, terminated, truncated, ratios)
+        return self._learn(rows)
+
+    def _checked(self, *given: Any) -> Rows:
+        return checked_rows(self.n_features, (self.runs,), given)
+
+    def _learn(self, rows: Rows) -> Self:
+        for run, single in enumerate(self._singles):
+            *steps, ratios = take(rows, run)
+            single.partial_fit(*steps, ratios=ratios)
+        if not self._singles:
+            _compiled()(self._settings, self._groups, rows, self._work)
+        return self
+
+
+@functools.cache
+def _compiled() -> Any:
+    small = RecursiveLSTDBatch(1, 1)
+    rows = small._checked([[[0]]], [[0]], [[[0]]], None, None, None)
+    kinds = batch_type(small._groups), writable_type(rows), writable_type(small._work)
+    return bind(lockstep.learn_groups, (numba.typeof(small._settings), *kinds)).entry_point

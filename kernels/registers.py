@@ -1,0 +1,62 @@
+"""Register operations for kernels that hold a different sample, or run, in each lane."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from rankone.kernels.jit import intrinsic
+from rankone.kernels.lanes import LANES, Lanes
+
+_REGISTER = Lanes(types.float64)
+
+
+def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+@intrinsic
+def element(_: Any, array: Any, index: Any) -> Any:
+    """The value at flat `index` of a contiguous array, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.load(_element(context, builder, array, *given))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def reciprocal(_: Any, value: Any) -> Any:
+    """1 / value in each lane."""
+    ones = _REGISTER.llvm([1.0] * LANES)
+    return value(value), lambda context, builder, signature, given: builder.fdiv(ones, given[0])
+
+
+@intrinsic
+def transpose(_: Any, source: Any, start: Any, stride: Any, out: Any, to: Any, step: Any) -> Any:
+    """out[to + i * step + j] <- source[start + j * stride + i], for i and j below `LANES`.
+
+    The indices are flat, into contiguous float64 arrays.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        def address(side: int, row: int) -> Any:
+            array, first, gap = given[side : side + 3]
+            index = builder.add(first, builder.mul(gap, gap.type(row)))
+            pointer = _element(context, builder, signature.args[side], array, index)
+            return builder.bitcast(pointer, _REGISTER.llvm.as_pointer())
+
+        rows = [builder.load(address(0, row), align=8) for row in range(LANES)]
+        order, half = ir.VectorType(ir.IntType(32), LANES), LANES // 2
+        # Interleaving the first half of the rows with the second, log2(LANES) times, transposes.
+        low = [lane // 2 + lane % 2 * LANES for lane in range(LANES)]
+        for _ in range(LANES.bit_length() - 1):
+            rows = [
+                builder.shuffle_vector(rows[i], rows[i + half], order([k + shift for k in low]))
+                for i in range(half)
+                for shift in (0, half)
+            ]
+        for i, row in enumerate(rows):
+            builder.store(row, address(3, i), align=8)
+
+    return types.void(source, types.intp, types.intp, out, types.intp, types.intp), emit
