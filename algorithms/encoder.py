@@ -15,10 +15,11 @@ from rankone.kernels.batch import batch_type
 from rankone.kernels.features import work_shape
 from rankone.kernels.jit import Matrix, bind
 from rankone.kernels.lanes import padded
-from rankone.kernels.pointers import MATRIX, VECTOR
+from rankone.kernels.pointers import MATRIX, VECTOR, Routine
 
 Features = Callable[[Matrix], ArrayLike]
 _BLOCK_BYTES = 1 << 18
+_FLOAT64 = np.dtype(np.float64)
 
 
 def aligned(rows: int, width: int) -> Matrix:
@@ -53,6 +54,24 @@ class Encoder:
         self.width = padded(self.size)
         self.block = padded(max(96, _BLOCK_BYTES // (8 * self.width)))
         self._grid = _grid(features) if type(features) is RBFGrid else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+    @functools.cached_property
+    def _compiled(self) -> tuple[Routine, Any, tuple[int, int]]:
+        """The map's routine, `encoding.best_for_one`, and its scratch's shape: for this process."""
+        assert isinstance(self.features, FeatureMap)
+        routine, (rows, width) = self.features.routine(1), work_shape(self.size)
+        best = bind(encoding.best_for_one, (batch_type(routine), VECTOR, MATRIX, MATRIX))
+        return routine, best.entry_point, (rows + 1, width)
+
+    def best(self, point: Any, weights: Matrix) -> int:
+        """The row of `weights` that is best for one observation, or -1 if that needs checking."""
+        if self.compiled and point.dtype is _FLOAT64 and point.size == self.inputs:
+            routine, best_for_one, shape = self._compiled
+            return best_for_one(routine, point.ravel(), weights, np.empty(shape))  # type: ignore[no-any-return]
+        return -1
 
     def buffer(self) -> Matrix:
         """Space for one block."""

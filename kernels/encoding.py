@@ -9,7 +9,8 @@ from rankone.kernels.elementary import clip, exp
 from rankone.kernels.jit import Array, Matrix, Vector, kernel
 from rankone.kernels.lanes import LANES, larger, load, padded, rounded, splat, store
 from rankone.kernels.pointers import Routine, call
-from rankone.kernels.registers import reciprocal, transpose
+from rankone.kernels.vectors import dot, fill
+from rankone.kernels.registers import inverse_beyond, transpose
 
 # One axis of a grid of Gaussians. Its centres are `count` entries of a vector, from `first`.
 AXIS = np.dtype(
@@ -45,7 +46,7 @@ def _bumps(axis: Any, centres: Vector, position: Any, work: Vector, at: int) -> 
         bump = exp(exponent)
         store(work, i, bump)
         sums += bump
-    return reciprocal(sums) if axis.normalise else splat(1.0)
+    return inverse_beyond(sums, splat(0.0)) if axis.normalise else splat(1.0)
 
 
 def encode_grid(axes: Array, centres: Vector, points: Matrix, work: Vector, out: Matrix) -> bool:
@@ -83,3 +84,23 @@ def encode_each(encode: Routine, points: Matrix, work: Matrix, out: Matrix) -> N
     routine = take(encode, 0)
     for i in range(len(points)):
         call(routine, (points[i], work, out[i]))
+
+
+def best_for_one(encode: Routine, point: Vector, weights: Matrix, work: Matrix) -> int:
+    """The first row of `weights` with the largest product with the point's features.
+
+    `work` is the map's scratch, and one more row. Returns -1 if a number is out of range.
+    """
+    for k in range(len(point)):
+        if not abs(point[k]) <= 1e100:
+            return -1
+    for row in range(len(work)):
+        fill(work[row], 0.0)
+    features, best, top = work[-1, : weights.shape[1]], 0, -np.inf
+    call(take(encode, 0), (point, work, features))
+    for a in range(len(weights)):
+        value = dot(weights[a], features)
+        if not abs(value) < np.inf:
+            return -1
+        best, top = (a, value) if value > top else (best, top)
+    return best

@@ -89,7 +89,7 @@ def trace_factors(settings: Settings, ratio: float) -> tuple[float, float]:
 
 
 @kernel
-def _observe(
+def observe(
     settings: Settings, sample: Sample, pair: Any, at: int, terminated: bool, ratio: float
 ) -> None:
     """Take in the features that start at flat index `at` of each of the `pair`."""
@@ -122,13 +122,19 @@ def sum_step(settings: Settings, state: Sums, reward: float) -> bool:
     return True
 
 
+@kernel
+def tile_index(i: Any, j: Any, width: int) -> Any:
+    """Where a `Tiled` matrix that is not symmetric keeps the entry in row i and column j."""
+    return (i - i % BAND) * width + (j - j % TILE) * BAND + i % BAND * TILE + j % TILE
+
+
 @routine
 def _restrain(settings: Settings, state: Recursive) -> None:
     """Add ridge, centred on the present weights, wherever the inverse has grown too large."""
     matrix, unit = state.inverse.matrix, state.sample.difference
     ceiling = max(1.0 / settings.ridge, _MOST_GROWTH / state.peak[0] if state.peak[0] else 0.0)
     for i in range(settings.size):
-        at = (i - i % BAND) * len(unit) + (i - i % TILE) * BAND + i % BAND * TILE + i % TILE
+        at = tile_index(i, i, len(unit))
         diagonal = matrix.scale[0] * (matrix.tiles[at] + matrix.left[i] * matrix.right[i])
         if abs(diagonal) > ceiling:
             fill(unit, 0.0)
@@ -205,7 +211,7 @@ def learn_rows(settings: Settings, state: Any, rows: Rows) -> int:
     """Learn from each row in turn. Returns DONE, or DIVERGED at the first step that fails."""
     pair, width = (rows.features, rows.next_features), rows.features.shape[1]
     for t in range(len(rows.rewards)):
-        _observe(settings, state.sample, pair, t * width, rows.terminated[t], rows.ratios[t])
+        observe(settings, state.sample, pair, t * width, rows.terminated[t], rows.ratios[t])
         if not learn(settings, state, rows.rewards[t]):
             return DIVERGED
         if rows.terminated[t] or rows.truncated[t]:
@@ -231,12 +237,20 @@ def learn_one(
         squares += now * now + then * then
     if not (total(squares) + reward * reward <= _LARGEST**2 and 0.0 <= ratio <= _LARGEST):
         return BAD_SAMPLE
-    _observe(settings, state.sample, (features, next_features), 0, terminated, ratio)
+    observe(settings, state.sample, (features, next_features), 0, terminated, ratio)
     if not learn(settings, state, reward):
         return DIVERGED
     if terminated or truncated:
         fill(state.sample.trace, 0.0)
     return DONE
+
+
+def learn_custom(gamma: float, weights: Vector, memory: Matrix, rows: Rows) -> None:
+    """Hand each row to a user's update, which `bind` supplies as `learn`."""
+    for t in range(len(rows.rewards)):
+        now, then = rows.features[t], rows.next_features[t]
+        discount = 0.0 if rows.terminated[t] else gamma
+        learn(weights, memory, now, rows.rewards[t], then, discount, rows.ratios[t])
 
 
 def scan(decay: float, ends: Array, trace: Vector, rows: Matrix) -> None:

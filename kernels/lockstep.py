@@ -11,14 +11,14 @@ import numpy as np
 
 from rankone.kernels.bands import BAND, add_mixture, add_products
 from rankone.kernels.batch import take
-from rankone.kernels.evaluation import Rows, Settings, trace_factors
-from rankone.kernels.inverse import is_usable
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
-from rankone.kernels.lanes import LANES, larger, load, load_part, splat, store
-from rankone.kernels.registers import transpose
-from rankone.kernels.vectors import fill
+from rankone.kernels.evaluation import Rows, Settings
+from rankone.kernels.inverse import ROUNDING
+from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
+from rankone.kernels.lanes import LANES, larger, load, load_part, padded, rounded, splat, store, total
+from rankone.kernels.registers import element, inverse_beyond, transpose
+from rankone.kernels.vectors import copy, fill
 
-STEPS = 16  # Transposed at a time.
+_STEPS = 48  # Of rewards and flags, transposed at a time. Of features, about as many numbers.
 
 
 class Group(NamedTuple):
@@ -29,64 +29,74 @@ class Group(NamedTuple):
     right: Vector
     trace: Vector
     weights: Vector
-    skipped: Array
+    skipped: Vector
 
 
 class Scratch(NamedTuple):
+    """Lanes are innermost here too."""
+
     staging: Vector
-    features: Vector  # These two are (STEPS, size, LANES),
+    features: Vector
     next_features: Vector
-    rewards: Vector  # and these five (STEPS, LANES).
-    discounts: Vector
-    carries: Vector
-    importances: Vector
-    continues: Vector
+    rewards: Vector
+    ratios: Vector
+    alive: Vector  # 0 after a terminal step,
+    continues: Vector  # and this after a truncated one too.
     difference: Vector
     column: Vector
     row: Vector
-    denominators: Vector
-    terms: Vector
 
 
 def start(size: int, ridge: float) -> Group:
     """A group whose systems are ridge * I."""
     vectors = (np.zeros(size * LANES) for _ in range(4))
     matrix = np.repeat(np.eye(size) / ridge, LANES)
-    return Group(matrix, *vectors, np.zeros(LANES, np.int64))  # type: ignore[call-arg, arg-type]
+    return Group(matrix, *vectors, np.zeros(LANES))  # type: ignore[call-arg, arg-type]
 
 
 def scratch(size: int) -> Scratch:
     """Working space for any number of groups."""
-    lengths = [STEPS * size] * 3 + [STEPS] * 5 + [size] * 3 + [1] * 2
+    lengths = [LANES] + [max(_STEPS, padded(size))] * 6 + [size] * 3
     return Scratch(*(np.zeros(length * LANES) for length in lengths))
 
 
 @kernel
-def _interleave(source: Array, runs: Any, steps: Any, staging: Vector, out: Vector) -> None:
-    """out[t, i, lane] <- source[run, t, i], for these ranges. Spare lanes repeat the last run."""
-    _, count, size = source.shape
-    length, stride = (steps[1] - steps[0]) * size, STEPS * size
-    for lane in range(LANES):
-        at = (min(runs[0] + lane, runs[1] - 1) * count + steps[0]) * size
-        for i in range(0, length, LANES):
-            store(staging, lane * stride + i, load_part(source, at + i, length - i))
+def _interleave(source: Array, first: int, start: int, length: int, work: Scratch, out: Vector) -> None:
+    """out[i, lane] <- source[first + lane].flat[start + i]. Spare lanes repeat the last run."""
+    stride = source.shape[1] * (source.shape[-1] if source.ndim == 3 else 1)
     for i in range(0, length, LANES):
-        transpose(staging, i, stride, out, i * LANES, LANES)
+        at = first * stride + start + i
+        if at + (LANES - 1) * stride + LANES <= source.size and first + LANES <= len(source):
+            transpose(source, at, stride, out, i * LANES, LANES)
+        else:
+            _interleave_edge(source, first, start + i, length - i, work.staging)
+            transpose(work.staging, 0, LANES, out, i * LANES, LANES)
+
+
+@routine
+def _interleave_edge(source: Array, first: int, start: int, count: int, staging: Vector) -> None:
+    for lane in range(LANES):
+        at = min(first + lane, len(source) - 1) * (source.size // len(source)) + start
+        store(staging, lane * LANES, load_part(source, at, min(count, LANES)))
 
 
 @kernel
-def _gather(settings: Settings, rows: Rows, runs: Any, steps: Any, work: Scratch) -> None:
-    _interleave(rows.features, runs, steps, work.staging, work.features)
-    _interleave(rows.next_features, runs, steps, work.staging, work.next_features)
+def _gather(rows: Rows, first: int, begin: int, count: int, work: Scratch) -> None:
+    """Rewards, ratios and flags, for `count` steps."""
+    _interleave(rows.rewards, first, begin, count, work, work.rewards)
+    if rows.ratios.size:
+        _interleave(rows.ratios, first, begin, count, work, work.ratios)
+    fill(work.alive, 1.0)
+    fill(work.continues, 1.0)
     for lane in range(LANES):
-        run = np.uint64(min(runs[0] + lane, runs[1] - 1))
-        for step in range(steps[1] - steps[0]):
-            t, at = np.uint64(steps[0] + step), np.uint64(step * LANES + lane)
-            terminated = rows.terminated[run, t]
-            work.rewards[at] = rows.rewards[run, t]
-            work.discounts[at] = 0.0 if terminated else settings.gamma
-            work.carries[at], work.importances[at] = trace_factors(settings, rows.ratios[run, t])
-            work.continues[at] = 0.0 if terminated | rows.truncated[run, t] else 1.0
+        at = min(first + lane, len(rows.rewards) - 1) * rows.rewards.shape[1] + begin
+        ends = False
+        for step in range(count):
+            ends |= element(rows.terminated, at + step) | element(rows.truncated, at + step)
+        for step in range(count if ends else 0):
+            alive = not element(rows.terminated, at + step)
+            work.alive[step * LANES + lane] = alive
+            work.continues[step * LANES + lane] = alive and not element(rows.truncated, at + step)
 
 
 @kernel
@@ -133,29 +143,30 @@ def _pass(group: Group, size: int, work: Scratch) -> None:
 
 
 @kernel
-def _step(group: Group, size: int, work: Scratch, step: int) -> None:
-    """`evaluation.recursive_step`, without forgetting, in every lane."""
-    at, length = step * LANES, size * LANES
-    error, discount = load(work.rewards, at), load(work.discounts, at)
-    carry, importance = load(work.carries, at), load(work.importances, at)
+def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int) -> Any:
+    """`evaluation.recursive_step` in every lane. Returns the sum of the squares of its input.
+
+    `step` is its place among the rewards that are gathered, and `held` among the features.
+    """
+    at, length = step * LANES, settings.size * LANES
+    error, discount = load(work.rewards, at), settings.gamma * load(work.alive, at)
+    ratio, squares = load(work.ratios, at), error * error
+    carry = settings.gamma * settings.lam * ratio
+    importance = splat(1.0) if settings.action_values else ratio
     for i in range(0, length, LANES):
-        now = load(work.features, step * length + i)
-        difference = now - discount * load(work.next_features, step * length + i)
+        now, then = load(work.features, held * length + i), load(work.next_features, held * length + i)
+        difference = now - discount * then
         store(work.difference, i, difference)
         store(group.trace, i, carry * load(group.trace, i) + importance * now)
         error = error - difference * load(group.weights, i)
-    _pass(group, size, work)
-    denominator, terms = splat(1.0), splat(0.0)
+        squares += now * now + then * then
+    _pass(group, settings.size, work)
+    denominator = terms = splat(1.0)
     for i in range(0, length, LANES):
         term = load(work.difference, i) * load(work.column, i)
         denominator, terms = denominator + term, terms + larger(term, -1.0 * term)
-    store(work.denominators, 0, denominator)
-    store(work.terms, 0, terms)
-    for lane in range(LANES):
-        usable = is_usable(work.denominators[lane], work.terms[lane])
-        work.denominators[lane] = 1.0 / work.denominators[lane] if usable else 0.0
-        group.skipped[lane] += not usable
-    factor, continues = load(work.denominators, 0), load(work.continues, at)
+    factor, continues = inverse_beyond(denominator, ROUNDING * terms), load(work.continues, at)
+    store(group.skipped, 0, load(group.skipped, 0) + rounded(1.0 - larger(factor * denominator, 0.0)))
     for i in range(0, length, LANES):
         gain = factor * load(work.column, i)
         store(group.weights, i, load(group.weights, i) + error * gain)
@@ -163,16 +174,35 @@ def _step(group: Group, size: int, work: Scratch, step: int) -> None:
         store(group.right, i, load(work.row, i))
         store(group.trace, i, continues * load(group.trace, i))
         store(work.row, i, splat(0.0))
+    return squares
 
 
-def learn_groups(settings: Settings, groups: Group, rows: Rows, work: Scratch) -> None:
-    """Learn from `rows`, whose arrays lead with the run axis. Group g holds runs from g * LANES."""
-    count, steps = rows.rewards.shape
+def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: Scratch) -> bool:
+    """new <- old, after `rows`, whose arrays lead with the run axis. Empty ratios are all 1.
+
+    Group g holds the runs from g * LANES; a single old group stands for all. Returns whether the
+    input was well within range.
+    """
+    (runs, steps), size = rows.rewards.shape, settings.size
+    span, squares = max(1, _STEPS // size), splat(0.0)
     fill(work.row, 0.0)
-    for first in range(0, count, LANES):
-        group = take(groups, first // LANES)
-        for begin in range(0, steps, STEPS):
-            end = min(begin + STEPS, steps)
-            _gather(settings, rows, (first, count), (begin, end), work)
-            for step in range(end - begin):
-                _step(group, settings.size, work, step)
+    fill(work.ratios, 1.0)
+    for first in range(0, runs, LANES):
+        source, group = take(old, min(first // LANES, len(old.trace) - 1)), take(new, first // LANES)
+        _copy_group(source, group)
+        for begin in range(0, steps, _STEPS):
+            count = min(_STEPS, steps - begin)
+            _gather(rows, first, begin, count, work)
+            for part in range(0, count, span):
+                held, start = min(span, count - part), (begin + part) * size
+                _interleave(rows.features, first, start, held * size, work, work.features)
+                _interleave(rows.next_features, first, start, held * size, work, work.next_features)
+                for step in range(held):
+                    squares += _step(settings, group, work, part + step, step)
+    return bool(total(squares) <= 1e200)
+
+
+@kernel
+def _copy_group(source: Group, out: Group) -> None:
+    for field in range(len(source)):
+        copy(source[field], out[field])

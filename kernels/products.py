@@ -24,52 +24,80 @@ def _add_band(out: Matrix, at: int, sums: Any) -> None:
 
 
 @kernel
-def _add_strip(
-    left: Matrix, right: Matrix, samples: Any, rows: Any, j: int, registers: int, out: Matrix
+def _band(left: Array, at: int, gap: int) -> Any:
+    a, b = splat(element(left, at)), splat(element(left, at + gap))
+    return a, b, splat(element(left, at + 2 * gap)), splat(element(left, at + 3 * gap))
+
+
+@kernel
+def _add_tile(
+    left: Array, gaps: Any, right: Matrix, terms: Any, i: int, j: int, registers: int, out: Matrix
 ) -> None:
-    """The part of `add_outers` in these rows and in one to three registers from column j."""
+    """Some terms of `add_product`, for a band from row i and 1 to 3 registers from column j.
+
+    0 registers stands for one register of two bands, which has enough sums to hide their latency.
+    """
     width, zero = out.shape[1], splat(0.0)
-    for i in range(rows[0], rows[1], BAND):
-        first = second = third = zero, zero, zero, zero
-        for t in range(samples[0], samples[1]):
-            at, column = t * width + i, t * width + j
-            band = (
-                splat(element(left, at)),
-                splat(element(left, at + 1)),
-                splat(element(left, at + 2)),
-                splat(element(left, at + 3)),
-            )
-            first = add_products(first, band, load(right, column))
-            if registers > 1:
-                second = add_products(second, band, load(right, column + LANES))
-            if registers > 2:
-                third = add_products(third, band, load(right, column + 2 * LANES))
-        _add_band(out, i * width + j, first)
+    first = second = third = zero, zero, zero, zero
+    for t in range(terms[0], terms[1]):
+        at, column = i * gaps[0] + t * gaps[1], t * width + j
+        band = _band(left, at, gaps[0])
+        first = add_products(first, band, load(right, column))
+        if registers == 0:
+            second = add_products(second, _band(left, at + BAND * gaps[0], gaps[0]), load(right, column))
         if registers > 1:
-            _add_band(out, i * width + j + LANES, second)
+            second = add_products(second, band, load(right, column + LANES))
         if registers > 2:
-            _add_band(out, i * width + j + 2 * LANES, third)
+            third = add_products(third, band, load(right, column + 2 * LANES))
+    _add_band(out, i * width + j, first)
+    if registers == 0:
+        _add_band(out, (i + BAND) * width + j, second)
+    if registers > 1:
+        _add_band(out, i * width + j + LANES, second)
+    if registers > 2:
+        _add_band(out, i * width + j + 2 * LANES, third)
+
+
+@kernel
+def _add_product(left: Array, gaps: Any, right: Matrix, shape: Any, lower: bool, out: Matrix) -> None:
+    """out[i, j] += the sum over t of left.flat[i * gaps[0] + t * gaps[1]] * right[t, j].
+
+    `shape` is the numbers of i, t and j. Rows are done in whole bands.
+    """
+    rows, depth, columns = shape
+    for start in range(0, depth, DEPTH):
+        terms, j = (start, min(start + DEPTH, depth)), 0
+        while j < columns:
+            remaining, top = (columns - j + LANES - 1) // LANES, j if lower else 0
+            registers = 2 if remaining == 4 else min(remaining, 3)
+            if registers == 3:
+                for i in range(top, rows, BAND):
+                    _add_tile(left, gaps, right, terms, i, j, 3, out)
+            elif registers == 2:
+                for i in range(top, rows, BAND):
+                    _add_tile(left, gaps, right, terms, i, j, 2, out)
+            else:
+                for i in range(top, rows, 2 * BAND):
+                    if i + BAND < rows:
+                        _add_tile(left, gaps, right, terms, i, j, 0, out)
+                    else:
+                        _add_tile(left, gaps, right, terms, i, j, 1, out)
+            j += registers * LANES
+
+
+@routine
+def add_product(left: Array, stride: int, right: Matrix, shape: Any, out: Matrix) -> None:
+    """out <- out + left right. `shape` is (rows, terms, columns); left's rows are `stride` apart."""
+    _add_product(left, (stride, 1), right, shape, False, out)
 
 
 @routine
 def add_outers(left: Matrix, right: Matrix, size: int, lower: bool, out: Matrix) -> None:
-    """out <- out + left^T right, for `size` columns of each. `out` is square and as wide as they.
+    """out <- out + left^T right, for `size` columns of each. `out` is as wide as they are.
 
     With `lower`, only the entries on and below the diagonal are sure to be computed.
     """
-    for start in range(0, len(left), DEPTH):
-        samples, j = (start, min(start + DEPTH, len(left))), 0
-        while j < size:
-            remaining, rows = (size - j + LANES - 1) // LANES, (j if lower else 0, size)
-            if remaining == 1:
-                _add_strip(left, right, samples, rows, j, 1, out)
-                j += LANES
-            elif remaining == 2 or remaining == 4:  # One register alone would wait on its sums.
-                _add_strip(left, right, samples, rows, j, 2, out)
-                j += 2 * LANES
-            else:
-                _add_strip(left, right, samples, rows, j, 3, out)
-                j += 3 * LANES
+    _add_product(left, (1, out.shape[1]), right, (size, len(left), size), lower, out)
 
 
 def accumulate(left: Matrix, right: Matrix, size: int, lower: bool, out: Matrix) -> None:

@@ -20,16 +20,23 @@ def element(_: Any, array: Any, index: Any) -> Any:
     """The value at flat `index` of a contiguous array, without the test for a negative index."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.load(_element(context, builder, array, *given))
+        return context.unpack_value(builder, array.dtype, _element(context, builder, array, *given))
 
     return array.dtype(array, types.intp), emit
 
 
 @intrinsic
-def reciprocal(_: Any, value: Any) -> Any:
-    """1 / value in each lane."""
-    ones = _REGISTER.llvm([1.0] * LANES)
-    return value(value), lambda context, builder, signature, given: builder.fdiv(ones, given[0])
+def inverse_beyond(_: Any, value: Any, limit: Any) -> Any:
+    """1 / value in the lanes where |value| is finite and above `limit`, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        zero, one, infinity = (_REGISTER.llvm([x] * LANES) for x in (0.0, 1.0, float("inf")))
+        negative = builder.fcmp_ordered("<", given[0], zero)
+        size = builder.select(negative, builder.fsub(zero, given[0]), given[0])
+        above, finite = (builder.fcmp_ordered("<", *pair) for pair in ((given[1], size), (size, infinity)))
+        return builder.select(builder.and_(above, finite), builder.fdiv(one, given[0]), zero)
+
+    return value(value, limit), emit
 
 
 @intrinsic

@@ -10,7 +10,15 @@ from numpy.typing import ArrayLike
 
 from rankone.algorithms.encoder import Encoder, Features
 from rankone.algorithms.evaluation.inputs import (
-    GAMMA, RIDGE, checked_ratios, checked_rows, checked_settings, encoded, writable_type)
+    GAMMA,
+    RIDGE,
+    checked_ratios,
+    checked_rows,
+    checked_settings,
+    encoded,
+    no_rows,
+    writable_type,
+)
 from rankone.algorithms.linear import DivergenceError
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
@@ -35,7 +43,7 @@ def _compiled(kind: type["Estimator"], single: bool) -> Any:
         real, flag = numba.float64, numba.boolean
         signature = (*head, VECTOR, real, VECTOR, flag, flag, real)
         return bind(evaluation.learn_one, signature, learn=kind._step).entry_point
-    rows = writable_type(checked_rows(1, (), ([[0]], [0], [[0]], None, None, None)))
+    rows = writable_type(no_rows(()))
     return bind(evaluation.learn_rows, (*head, rows), learn=kind._step).entry_point
 
 
@@ -67,6 +75,7 @@ class Estimator:
     gamma = property(lambda self: self._settings.gamma)
     lam = property(lambda self: self._settings.lam)
     ridge = property(lambda self: self._settings.ridge)
+    action_values = property(lambda self: self._settings.action_values)
 
     def __repr__(self) -> str:
         settings = f"gamma={self.gamma}, lam={self.lam}, ridge={self.ridge}"
@@ -135,7 +144,9 @@ class Estimator:
             return self.reset()
         encode = Encoder(features, transitions.observations[:1])
         if encode.size != self.n_features:
-            raise ValueError(f"the map has {encode.size} features, but {self.n_features} are expected")
+            raise ValueError(
+                f"the map has {encode.size} features, but {self.n_features} are expected"
+            )
         blocks = encoded(transitions, encode, checked_ratios(ratios, (len(transitions),)))
         return self._consume(blocks, afresh=True)
 
@@ -199,7 +210,7 @@ class Estimator:
         )
 
     def _blocks(self, rows: Any) -> Iterator[Any]:
-        length = max(96, _WORK // padded(self.n_features) ** 2 // 8)
+        length = max(256, _WORK // padded(self.n_features) ** 2)
         for start in range(0, len(rows[0]), length):
             yield type(rows)(*(array[start : start + length] for array in rows))
 

@@ -39,7 +39,9 @@ class LSTD(Estimator):
         require_square(self.n_features, 6)
         width = len(sample.trace)
         block = np.zeros((DEPTH, width))
-        return Sums(sample, np.zeros((width, width)), np.zeros(width), block, block, np.zeros(1, np.int64))
+        return Sums(
+            sample, np.zeros((width, width)), np.zeros(width), block, block, np.zeros(1, np.int64)
+        )
 
     def _solve(self) -> Vector:
         return linear.solve(*self.system())
@@ -90,7 +92,9 @@ class LSPE(LSTD):
 
     def _iterated(self) -> Vector:
         matrix, vector = self.system()
-        return linear.lspe(self._gram, matrix, vector, self._iterate, self.step_size, self.iterations)
+        return linear.lspe(
+            self._gram, matrix, vector, self._iterate, self.step_size, self.iterations
+        )
 
 
 class _Residuals(NamedTuple):
@@ -179,4 +183,6 @@ class BRM(Estimator):
 
     def _solve(self) -> Vector:
         products = self._state.products[:-1]
-        return linear.solve(products[:, :-1] + self.ridge * np.eye(self.n_features), products[:, -1])
+        return linear.solve(
+            products[:, :-1] + self.ridge * np.eye(self.n_features), products[:, -1]
+        )

@@ -17,10 +17,10 @@ GAMMA, RIDGE = 0.95, 1e-6
 MAX_FEATURES = 20_000  # For the methods that keep a square matrix.
 
 
-def _finite(name: str, value: Any, shape: tuple[int, ...]) -> Array:
-    """`checks.finite`, in one pass over the data when all is well."""
+def _finite(name: str, value: Any, shape: tuple[int, ...], values: bool = True) -> Array:
+    """`checks.finite`, in one pass over the data when all is well, or none without `values`."""
     array = checks.floats(name, value)
-    if array.shape == shape and np.vdot(array, array) <= checks.LARGEST**2:
+    if array.shape == shape and (not values or np.vdot(array, array) <= checks.LARGEST**2):
         return array
     return checks.finite(name, array, shape)
 
@@ -35,8 +35,11 @@ def checked_ratios(value: Any, shape: tuple[int, ...]) -> Array:
     return ratios
 
 
-def checked_rows(size: int, runs: tuple[int, ...], given: Iterable[Any]) -> Rows:
-    """The six fields of `Rows`, as kernels take them. Each leads with the axes `runs`."""
+def checked_rows(size: int, runs: tuple[int, ...], given: Iterable[Any], values: bool = True) -> Rows:
+    """The six fields of `Rows`, as kernels take them. Each leads with the axes `runs`.
+
+    Without `values`, features and rewards may be out of range, and absent ratios are empty.
+    """
     features, rewards, next_features, terminated, truncated, ratios = given
     features = checks.floats("features", features)
     if features.ndim != len(runs) + 2:
@@ -44,13 +47,19 @@ def checked_rows(size: int, runs: tuple[int, ...], given: Iterable[Any]) -> Rows
         raise ValueError(f"features must have the shape ({wanted}), not {features.shape}")
     steps = (*runs, features.shape[-2])
     return Rows(
-        _finite("features", features, (*steps, size)),
-        _finite("rewards", rewards, steps),
-        _finite("next_features", next_features, (*steps, size)),
+        _finite("features", features, (*steps, size), values),
+        _finite("rewards", rewards, steps, values),
+        _finite("next_features", next_features, (*steps, size), values),
         flags("terminated", terminated, steps),
         flags("truncated", truncated, steps),
-        checked_ratios(ratios, steps),
+        checked_ratios(ratios, steps if values or ratios is not None else (*runs, 0)),
     )
+
+
+def no_rows(runs: tuple[int, ...]) -> Rows:
+    """Empty rows, for their types."""
+    steps = np.zeros((*runs, 0))
+    return checked_rows(1, runs, (steps[..., None], steps, steps[..., None], None, None, None))
 
 
 def checked_settings(size: int, gamma: float, lam: float, ridge: float, actions: bool) -> Settings:
@@ -67,7 +76,9 @@ def checked_settings(size: int, gamma: float, lam: float, ridge: float, actions:
 def require_square(size: int, copies: int) -> None:
     """Refuse, before any is made, `copies` of a matrix that is too large."""
     if size > MAX_FEATURES:
-        raise ValueError(f"{size:,} features are too many for a matrix; the limit is {MAX_FEATURES:,}")
+        raise ValueError(
+            f"{size:,} features are too many for a matrix; the limit is {MAX_FEATURES:,}"
+        )
     memory.require(8.0 * copies * size**2, f"the matrices for {size:,} features")
 
 
@@ -95,5 +106,10 @@ def encoded(data: Transitions, encode: Encoder, ratios: Vector) -> Iterator[Rows
             then[own - start] = encode(data.next_observations.take(own, axis=0), spare)
             following = then[:count]
         yield Rows(
-            now[:count], data.rewards[rows], following, data.terminated[rows], ends[rows], ratios[rows]
+            now[:count],
+            data.rewards[rows],
+            following,
+            data.terminated[rows],
+            ends[rows],
+            ratios[rows],
         )

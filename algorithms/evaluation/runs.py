@@ -13,13 +13,13 @@ from rankone.algorithms.evaluation.inputs import (
     RIDGE,
     checked_rows,
     checked_settings,
+    no_rows,
     writable_type,
 )
 from rankone.algorithms.evaluation.stepwise import RecursiveLSTD, invertible
 from rankone.environments import checks
 from rankone.kernels import lockstep
 from rankone.kernels.batch import batch_type, replicate, take
-from rankone.kernels.evaluation import Rows
 from rankone.kernels.jit import Array, Matrix, bind
 from rankone.kernels.lanes import LANES
 
@@ -45,7 +45,7 @@ class RecursiveLSTDBatch:
         self.runs = checks.whole("runs", runs)
         self._settings = checked_settings(n_features, gamma, lam, invertible(ridge), action_values)
         self.n_features = self._settings.size
-        memory.require(8.0 * self.runs * (self.n_features + 8) ** 2, f"{self.runs:,} runs")
+        memory.require(16.0 * self.runs * (self.n_features + 8) ** 2, f"{self.runs:,} runs")
         self.reset()
 
     def reset(self) -> Self:
@@ -56,7 +56,9 @@ class RecursiveLSTDBatch:
             make = functools.partial(RecursiveLSTD, action_values=action_values)
             self._singles = [make(size, gamma, lam, ridge) for _ in range(self.runs)]
         else:
-            self._groups = replicate(lockstep.start(size, ridge), -(-self.runs // LANES))
+            start, count = lockstep.start(size, ridge), -(-self.runs // LANES)
+            self._first = replicate(start, 1)
+            self._groups, self._spare = replicate(start, count), replicate(start, count)
             self._work = take(replicate(lockstep.scratch(size), 1), 0)
         return self
 
@@ -73,7 +75,7 @@ class RecursiveLSTDBatch:
         """How many samples each run left out, because they would have made its system singular."""
         if self._singles:
             return np.array([single.skipped for single in self._singles])
-        return self._groups.skipped.flatten()[: self.runs]
+        return self._groups.skipped.astype(np.int64).ravel()[: self.runs]
 
     def fit(
         self,
@@ -86,8 +88,7 @@ class RecursiveLSTDBatch:
         ratios: ArrayLike | None = None,
     ) -> Self:
         """Start afresh, and then `partial_fit`."""
-        rows = self._checked(features, rewards, next_features, terminated, truncated, ratios)
-        return self.reset()._learn(rows)
+        return self._learn((features, rewards, next_features, terminated, truncated, ratios), True)
 
     def partial_fit(
         self,
@@ -100,24 +101,27 @@ class RecursiveLSTDBatch:
         ratios: ArrayLike | None = None,
     ) -> Self:
         """Learn from n steps of each run: features are (runs, n, n_features), the rest (runs, n)."""
-        rows = self._checked(features, rewards, next_features, terminated, truncated, ratios)
-        return self._learn(rows)
+        return self._learn((features, rewards, next_features, terminated, truncated, ratios), False)
 
-    def _checked(self, *given: Any) -> Rows:
-        return checked_rows(self.n_features, (self.runs,), given)
-
-    def _learn(self, rows: Rows) -> Self:
-        for run, single in enumerate(self._singles):
-            *steps, ratios = take(rows, run)
-            single.partial_fit(*steps, ratios=ratios)
-        if not self._singles:
-            _compiled()(self._settings, self._groups, rows, self._work)
+    def _learn(self, given: tuple[Any, ...], afresh: bool) -> Self:
+        shape = self.n_features, (self.runs,)
+        rows = checked_rows(*shape, given, values=bool(self._singles))
+        if self._singles:
+            learn = RecursiveLSTD.fit if afresh else RecursiveLSTD.partial_fit
+            for run, single in enumerate(self._singles):
+                learn(single, *take(rows, run)[:-1], ratios=rows.ratios[run])
+            return self
+        # The kernel checks the numbers as it reads them, so the old state is kept until it is done.
+        source = self._first if afresh else self._groups
+        if not _compiled()(self._settings, source, self._spare, rows, self._work):
+            checked_rows(*shape, given)
+        self._groups, self._spare = self._spare, self._groups
         return self
 
 
 @functools.cache
 def _compiled() -> Any:
     small = RecursiveLSTDBatch(1, 1)
-    rows = small._checked([[[0]]], [[0]], [[[0]]], None, None, None)
-    kinds = batch_type(small._groups), writable_type(rows), writable_type(small._work)
+    groups = batch_type(small._groups)
+    kinds = groups, groups, writable_type(no_rows((1,))), writable_type(small._work)
     return bind(lockstep.learn_groups, (numba.typeof(small._settings), *kinds)).entry_point

@@ -1,15 +1,29 @@
 """Estimators whose weights are up to date after every sample."""
 
+import functools
 from typing import Any
 
+import numba
 import numpy as np
 
 from rankone.algorithms import memory
 from rankone.algorithms.evaluation.base import Estimator
-from rankone.algorithms.evaluation.inputs import GAMMA, RIDGE, require_square
+from rankone.algorithms.evaluation.inputs import GAMMA, RIDGE, no_rows, require_square, writable_type
 from rankone.environments import checks
-from rankone.kernels import evaluation, inverse, tiled
-from rankone.kernels.evaluation import Gradient, Incremental, Recursive, Sample
+from rankone.kernels import blocked, evaluation, inverse, tiled
+from rankone.kernels.batch import replicate, take
+from rankone.kernels.jit import bind
+from rankone.kernels.evaluation import Gradient, Incremental, Recursive, Rows, Sample
+
+
+_BLOCKED_FROM = 17  # Features. With fewer, one sample at a time is as fast.
+
+
+@functools.cache
+def _blocked() -> Any:
+    small = RecursiveLSTD(1)
+    kinds = map(writable_type, (small._state, no_rows(()), np.eye(1), blocked.scratch(1)))
+    return bind(blocked.learn_blocks, (numba.typeof(small._settings), *kinds)).entry_point
 
 
 def invertible(ridge: float) -> float:
@@ -45,9 +59,20 @@ class RecursiveLSTD(Estimator):
         """How many samples were left out, because they would have made A singular."""
         return int(self._state.skipped[0])
 
+    def _learn(self, rows: Rows) -> None:
+        settings = self._settings
+        if settings.forgetting < 1 or settings.size < _BLOCKED_FROM or len(rows.rewards) < 64:
+            super()._learn(rows)
+            return
+        work = take(replicate(blocked.scratch(settings.size), 1), 0)
+        matrix = self._state.inverse.matrix
+        _blocked()(settings, self._state, rows, matrix.tiles.reshape(-1, len(matrix.right)), work)
+
     def _start(self, sample: Sample) -> Any:
-        require_square(self.n_features, 4)
-        start = inverse.holding(tiled.from_dense(np.eye(self.n_features) / self.ridge))
+        require_square(self.n_features, 3)
+        start = inverse.holding(tiled.identity(self.n_features, 0.0))
+        width, diagonal = len(sample.trace), np.arange(self.n_features)
+        start.matrix.tiles[evaluation.tile_index(diagonal, diagonal, width)] = 1 / self.ridge
         counters = np.zeros(1, np.int64), np.ones(1), np.zeros(1)
         return Recursive(sample, np.zeros_like(sample.trace), start, *counters)
 

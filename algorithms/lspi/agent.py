@@ -1,5 +1,6 @@
 """Offline LSPI: a policy from logged transitions."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -16,12 +17,12 @@ from rankone.algorithms.lspi.sums import Sums, choose
 from rankone.algorithms.storage import LoadError, PathLike, write_archive
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
-from rankone.environments.features import MAPS, FeatureMap, rebuild
+from rankone.environments.features import MAPS, FeatureMap, OneHot, rebuild
 from rankone.kernels.jit import Array, Matrix, Vector
 from rankone.kernels.lanes import padded
 
 MAX_WEIGHTS = 10_000  # Features times actions.
-RIDGE, DEFAULT_FEATURES_RIDGE = 1e-6, 0.1
+_PLAIN, _CAUTIOUS = (1e-6, 0.0), (0.01, 0.3)  # (ridge, pooling)
 
 
 class _Fitted(NamedTuple):
@@ -39,7 +40,9 @@ class LSPI:
     features        A feature map, or any function from (n, k) to (n, d). Each action gets its
                     own weights. By default the features follow from the log.
     evaluator       "lstd", "lspe" or "brm". The first two take `lam`.
-    ridge           What the system's diagonal starts at: 0.1 with default features, else 1e-6.
+    ridge           What the system's diagonal starts at. It pulls values toward `baseline`.
+    pooling         A ridge that pulls the actions' weights toward one another. With the default
+                    smooth features these two are 0.01 and 0.3; otherwise 1e-6 and 0.
     actions         The actions to choose from, or the most levels for each component.
     tolerance       It has converged once at most this share of the greedy actions changes.
     check_actions   Whether to refuse a log whose actions barely vary given the state.
@@ -53,17 +56,17 @@ class LSPI:
         evaluator: str = "lstd",
         lam: float = 0.0,
         ridge: float | None = None,
+        pooling: float | None = None,
         actions: int | ArrayLike | None = None,
         max_iterations: int = 50,
         tolerance: float = 1e-4,
         check_actions: bool = True,
     ) -> None:
-        if ridge is None:
-            ridge = DEFAULT_FEATURES_RIDGE if features is None else RIDGE
         self.gamma = checks.number("gamma", gamma, 0.0, 1.0)
         self.evaluator = checks.known("evaluator", evaluator, EVALUATORS)
         self.lam = checks.number("lam", lam, 0.0, 1.0)
-        self.ridge = checks.number("ridge", ridge, 0.0, checks.LARGEST)
+        self.ridge = None if ridge is None else checks.number("ridge", ridge, 0.0)
+        self.pooling = None if pooling is None else checks.number("pooling", pooling, 0.0)
         self.max_iterations = checks.whole("max_iterations", max_iterations)
         self.tolerance = checks.number("tolerance", tolerance, 0.0, 1.0)
         self.check_actions = bool(check_actions)
@@ -86,17 +89,40 @@ class LSPI:
         choices, codes = action_sets.discretise(transitions.actions, self._actions)
         features = self._features
         if features is None:
-            features = features_for(transitions, len(choices))
+            features = features_for(transitions)
         encode = Encoder(features, transitions.observations[:1])
         _require_room(encode.size, len(choices))
         if self.check_actions:
             coverage.require_varied_actions(transitions)
         sums = Sums(transitions, encode, codes, residual=self.evaluator == "brm")
-        problem = Problem(self.gamma, self.lam, self.ridge, baseline(sums, self.gamma))
-        weights, report = iterate(sums, problem, self.evaluator, self.max_iterations, self.tolerance)
+        problem = Problem(
+            self.gamma, self.lam, *self._penalties(features), baseline(sums, self.gamma)
+        )
+        weights, report = iterate(
+            sums, problem, self.evaluator, self.max_iterations, self.tolerance
+        )
         rows = _padded(weights)
         self._fitted = _Fitted(encode, rows, choices, problem.baseline, report, transitions.names)
         return self
+
+    def alike(self) -> Self:
+        """An unfitted LSPI with the features, actions and penalties that this one arrived at.
+
+        It is for parts of the same log, so it does not check the actions again.
+        """
+        twin = copy.copy(self)
+        twin.ridge, twin.pooling = self._penalties(self.features)
+        twin._features, twin._actions, twin._fitted = self.features, self.actions, None
+        twin.check_actions = False
+        return twin
+
+    def _penalties(self, features: Features) -> tuple[float, float]:
+        smooth = self._features is None and not isinstance(features, OneHot)
+        ridge, pooling = _CAUTIOUS if smooth else _PLAIN
+        return (
+            ridge if self.ridge is None else self.ridge,
+            pooling if self.pooling is None else self.pooling,
+        )
 
     @property
     def _model(self) -> _Fitted:
@@ -136,7 +162,15 @@ class LSPI:
 
     def predict(self, observations: ArrayLike) -> Array:
         """The greedy actions, (n,) or (n, m), for observations (n, k). The first of equals wins."""
-        return self._model.choices.take(self._greedy(observations, False), axis=0)
+        model = self._fitted or self._model
+        # A controller asks for one action at a time, and checks would cost more than the answer.
+        if type(observations) is np.ndarray and model.choices.ndim == 1:
+            best, shape = model.encode.best(observations, model.weights), observations.shape
+            if best >= 0 and len(shape) == 1 and shape[0] > 1:
+                return model.choices[best]  # type: ignore[no-any-return]
+            if best >= 0 and len(shape) == 2 and shape[0] == 1:
+                return model.choices[best : best + 1].copy()
+        return model.choices.take(self._greedy(observations, False), axis=0)
 
     def action_values(self, observations: ArrayLike) -> Matrix:
         """The value of each of `actions`, (n, count), for observations (n, k)."""
@@ -186,8 +220,7 @@ class LSPI:
         """Write the policy to `path`. A feature function of your own is not saved with it."""
         model, features = self._model, self.features
         ours = isinstance(features, FeatureMap) and type(features) in MAPS.values()
-        names = "gamma", "evaluator", "lam", "ridge", "max_iterations", "tolerance", "check_actions"
-        settings = {name: getattr(self, name) for name in names}
+        settings = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         header = {
             "settings": settings | {"actions": np.asarray(self._actions).tolist()},
             "features": features.describe() if isinstance(features, FeatureMap) and ours else None,
@@ -196,12 +229,19 @@ class LSPI:
             "convergence": dataclasses.asdict(model.convergence),
             "names": model.names,
         }
-        arrays = {"weights": self.weights, "actions": model.choices, "example": model.encode.example}
+        arrays = {
+            "weights": self.weights,
+            "actions": model.choices,
+            "example": model.encode.example,
+        }
         write_archive(path, "LSPI", header, arrays)
 
     @classmethod
     def restore(
-        cls, header: Mapping[str, Any], arrays: Mapping[str, Array], features: Features | None = None
+        cls,
+        header: Mapping[str, Any],
+        arrays: Mapping[str, Array],
+        features: Features | None = None,
     ) -> Self:
         """The LSPI that `save` wrote. `features` is the function of your own that it used."""
         try:
@@ -215,7 +255,10 @@ class LSPI:
             weights = checks.finite("weights", arrays["weights"], (len(choices), None))
             checks.number("the number of actions", len(choices), 1, action_sets.MAX_ACTIONS)
             convergence = Convergence(**report | {"changes": tuple(report["changes"])})
-            level, default = checks.number("baseline", header["baseline"]), header["default_features"]
+            level, default = (
+                checks.number("baseline", header["baseline"]),
+                header["default_features"],
+            )
         except (KeyError, TypeError, ValueError) as error:
             raise LoadError(f"the saved LSPI is damaged ({error!r})") from None
         if features is None:

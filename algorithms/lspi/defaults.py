@@ -3,12 +3,12 @@
 import numpy as np
 
 from rankone.algorithms.transitions import Transitions
-from rankone.environments.features import FeatureMap, OneHot, RBFGrid, default_features
+from rankone.environments.features import FeatureMap, OneHot, default_features
 
 MOST_STATES = 256  # Whole-number observations with up to this many values get a feature each.
 
 
-def features_for(data: Transitions, actions: int) -> FeatureMap:
+def features_for(data: Transitions) -> FeatureMap:
     """One-hot features for a few whole-number states, and otherwise RBFs over the log's range."""
     live = ~data.terminated
     pairs = list(zip(data.observations.T, data.next_observations.T, strict=True))

@@ -14,11 +14,15 @@ from rankone.kernels.jit import Array, Matrix, Vector
 
 
 class Problem(NamedTuple):
-    """Action values are `baseline` + features . weights, so the ridge pulls toward `baseline`."""
+    """Action values are `baseline` + features . weights, so the ridge pulls toward `baseline`.
+
+    `pooling` is a second ridge, on how far each action's weights are from the mean over actions.
+    """
 
     gamma: float
     lam: float
     ridge: float
+    pooling: float
     baseline: float
 
 
@@ -50,15 +54,22 @@ class Convergence:
         )
 
 
-def _joined(diagonal: Array, blocks: Array, factor: float, ridge: float) -> Matrix:
-    """ridge * I + factor * blocks (A, A, d, d), with `diagonal` (A, d, d) added, as one matrix."""
+def _joined(diagonal: Array, blocks: Array, factor: float) -> Matrix:
+    """factor * blocks (A, A, d, d), with `diagonal` (A, d, d) added, as one matrix."""
     count, size = diagonal.shape[:2]
     matrix = np.multiply(blocks.swapaxes(1, 2), factor, order="C")
     for action in range(count):
         matrix[action, :, action] += diagonal[action]
-    matrix = matrix.reshape(count * size, -1)
-    matrix.flat[:: count * size + 1] += ridge
-    return np.asarray(matrix)
+    return np.asarray(matrix.reshape(count * size, -1))
+
+
+def _penalised(matrix: Matrix, count: int, problem: Problem) -> Matrix:
+    """Add the ridge and the pooling, in place."""
+    size = len(matrix) // count
+    penalty = (problem.ridge + problem.pooling) * np.eye(count) - problem.pooling / count
+    same_feature = np.einsum("aibi->abi", matrix.reshape(count, size, count, size))
+    same_feature += penalty[..., None]
+    return matrix
 
 
 def _targets(sums: Sums, problem: Problem) -> Matrix:
@@ -69,17 +80,18 @@ def _targets(sums: Sums, problem: Problem) -> Matrix:
 
 def _system(sums: Sums, problem: Problem) -> tuple[Matrix, Vector]:
     if problem.lam:
-        return _traced_system(sums, problem)
-    matrix = _joined(sums.gram, sums.cross, -problem.gamma, problem.ridge)
-    return matrix, _targets(sums, problem).ravel()
+        matrix, target = _traced_system(sums, problem)
+    else:
+        matrix, target = _joined(sums.gram, sums.cross, -problem.gamma), _targets(sums, problem)
+    return _penalised(matrix, sums.count, problem), target.ravel()
 
 
 def _traced_system(sums: Sums, problem: Problem) -> tuple[Matrix, Vector]:
     """LSTD(lambda)-Q. A trace is cut where the log leaves the policy (Watkins 1989)."""
-    data, (gamma, lam, ridge, baseline) = sums.data, problem
+    data, gamma = sums.data, problem.gamma
     cuts = data.ends()
     cuts[:-1] |= sums.policy[:-1] != sums.codes[1:]
-    estimator = LSTD(sums.count * sums.size, gamma, lam, ridge)
+    estimator = LSTD(sums.count * sums.size, gamma, problem.lam, ridge=0.0)
     for start in range(0, len(data), sums.block):
         rows = np.arange(start, min(start + sums.block, len(data)))
         terminated = data.terminated[rows]
@@ -87,7 +99,7 @@ def _traced_system(sums: Sums, problem: Problem) -> tuple[Matrix, Vector]:
         now, then = np.zeros((2, len(rows), sums.count, sums.size))
         now[rows - start, sums.codes[rows]] = sums.now(rows)[:, : sums.size]
         then[live - start, sums.policy[live]] = sums.then(live)[:, : sums.size]
-        rewards = data.rewards[rows] - baseline * (1 - gamma * ~terminated)
+        rewards = data.rewards[rows] - problem.baseline * (1 - gamma * ~terminated)
         now, then = now.reshape(len(rows), -1), then.reshape(len(rows), -1)
         estimator.partial_fit(now, rewards, then, terminated, cuts[rows])
     return estimator.system()
@@ -99,13 +111,14 @@ def _lstd(sums: Sums, problem: Problem) -> Vector:
 
 def _lspe(sums: Sums, problem: Problem) -> Vector:
     matrix, target = _system(sums, problem)
-    gram = _joined(sums.gram, sums.cross, 0.0, problem.ridge)
+    gram = _penalised(_joined(sums.gram, sums.cross, 0.0), sums.count, problem)
     return linear.lspe(gram, matrix, target, np.zeros(len(target)))
 
 
 def _brm(sums: Sums, problem: Problem) -> Vector:
     gamma, both = problem.gamma, sums.cross + sums.cross.transpose(1, 0, 3, 2)
-    matrix = _joined(sums.gram + gamma**2 * sums.next_gram, both, -gamma, problem.ridge)
+    matrix = _joined(sums.gram + gamma**2 * sums.next_gram, both, -gamma)
+    _penalised(matrix, sums.count, problem)
     plain, rewarded = sums.next_moments.swapaxes(0, 1)
     following = rewarded - problem.baseline * (1 - gamma) * plain
     return linear.solve(matrix, (_targets(sums, problem) - gamma * following).ravel())
@@ -119,10 +132,25 @@ EVALUATORS: dict[str, Callable[[Sums, Problem], Vector]] = {
 
 
 def baseline(sums: Sums, gamma: float) -> float:
-    """The constant value that fits the log best, or 0 if the features cannot express one."""
-    data = sums.data
-    mass = len(data) - gamma * (len(data) - np.count_nonzero(data.terminated))
-    return float(data.rewards.sum() / mass) if mass and sums.spans_constant() else 0.0
+    """About the lowest value that the log's rewards allow: what is unknown is assumed to be bad.
+
+    Otherwise the greedy policy is drawn to wherever the log is thin, and a closed-loop log gives
+    a policy far worse than its own. It is 0 if the features cannot express a constant.
+    """
+    if not sums.spans_constant():
+        return 0.0
+    rewards, terminated = sums.data.rewards, sums.data.terminated
+    ongoing, final = rewards[~terminated], rewards[terminated]
+    horizon = 1 / (1 - gamma) if gamma < 1 else len(rewards) / len(final)
+    lows = [horizon * _low(ongoing)] if len(ongoing) else []
+    return min(lows + ([_low(final)] if len(final) else []))
+
+
+def _low(values: Vector) -> float:
+    """The least of `values`, but for one outlier in 500. It reorders them."""
+    rank = len(values) // 500
+    values.partition(rank)
+    return float(values[rank])
 
 
 def iterate(

@@ -16,7 +16,12 @@ FORCES = np.array([-50.0, 0.0, 50.0])
 def lagoudakis_pole():
     """The pole of Lagoudakis and Parr (2003)."""
     return make(
-        "pole", noise=10.0, fall_angle=math.pi / 2, max_rate=100.0, step_reward=0.0, start_spread=0.1
+        "pole",
+        noise=10.0,
+        fall_angle=math.pi / 2,
+        max_rate=100.0,
+        step_reward=0.0,
+        start_spread=0.1,
     )
 
 

@@ -1,0 +1,1 @@
+"""Finite Markov decision processes, whose exact answers are the oracle for sampled methods."""
