@@ -1,0 +1,24 @@
+"""Timing ways to do the same thing, in turns, after checking that they agree."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+
+def race(
+    ways: Mapping[str, Callable[[], Any]], units: float, rounds: int = 7, tolerance: float = 1e-6
+) -> dict[str, float]:
+    """The best seconds per unit of each way. Each must return what the first one does."""
+    results = [np.asarray(way()) for way in ways.values()]
+    for name, result in zip(ways, results, strict=True):
+        limit = tolerance * np.abs(results[0]).max()
+        np.testing.assert_allclose(result, results[0], rtol=0, atol=limit, err_msg=name)
+    best = dict.fromkeys(ways, np.inf)
+    for _ in range(rounds):
+        for name, way in ways.items():
+            start = time.perf_counter()
+            way()
+            best[name] = min(best[name], (time.perf_counter() - start) / units)
+    return best
