@@ -27,11 +27,14 @@ def solve(matrix: Matrix, target: Array) -> Array:
     scaled *= scales[:, None]
     target = (target.T * scales).T
     # LAPACK reads a C-ordered matrix as its transpose.
-    factors, pivots, singular = lapack.dgetrf(scaled.T)
-    if not singular and lapack.dgecon(factors, lapack.dlange("1", scaled.T))[0] > 8 * _ROUNDING:
+    factors, pivots, _ = lapack.dgetrf(scaled.T, overwrite_a=True)
+    sizes = np.abs(factors.diagonal())
+    if sizes.min() > 16 * len(matrix) * _ROUNDING * sizes.max():
         solution = lapack.dgetrs(factors, pivots, target, trans=1)[0]
     else:
-        solution = np.linalg.lstsq(scaled, target)[0]
+        solution = np.linalg.lstsq(
+            matrix * scales * scales[:, None], target, 16 * len(matrix) * _ROUNDING
+        )[0]
     return np.asarray((solution.T * scales).T)
 
 

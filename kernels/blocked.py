@@ -5,7 +5,7 @@ the inverse P with a whole block's traces Z and differences V are taken first, a
 Eliminating the small matrix I + V P Z^T then allows for the updates within the block.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from rankone.kernels.bands import BAND
 from rankone.kernels.evaluation import Recursive, Rows, Settings, observe, tile_index
 from rankone.kernels.inverse import is_usable
 from rankone.kernels.jit import Matrix, Vector, kernel
-from rankone.kernels.lanes import LANES, TILE, load, padded, splat, store
-from rankone.kernels.products import add_outers, add_product
+from rankone.kernels.lanes import LANES, TILE, larger, load, padded, splat, store, total
+from rankone.kernels.products import add_product
 from rankone.kernels.registers import element, transpose
 from rankone.kernels.tiled import Tiled, add_nothing
-from rankone.kernels.vectors import axpy, copy, dot, fill, magnitude
+from rankone.kernels.vectors import copy, dot, fill
 
 
 class Scratch(NamedTuple):
@@ -34,7 +34,7 @@ class Scratch(NamedTuple):
 
 def scratch(size: int) -> Scratch:
     """Working space. A larger matrix is further from the processor, so its blocks are longer."""
-    width, block = padded(size), TILE if size < 64 else 2 * TILE if size < 512 else 3 * TILE
+    width, block = padded(size), TILE if size < 200 else 2 * TILE
     shapes = [(block, width)] * 4 + [(width, block)] * 2 + [(block, block)] * 2 + [(block,)]
     return Scratch(*map(np.zeros, shapes))
 
@@ -70,71 +70,85 @@ def _clear(matrix: Matrix) -> None:
 
 
 @kernel
-def _eliminate(work: Scratch, count: int) -> int:
-    """Factor I + V P Z^T in place, in order. Returns the first unusable pivot, or `count`.
+def _eliminate(work: Scratch, block: int, count: int) -> int:
+    """Factor I + V P Z^T in order. Returns the first sample with no usable pivot, or `count`.
 
-    The diagonal of `lower` is left holding the denominators' reciprocals.
+    The diagonal of `lower` gets the denominators' reciprocals, and zeros from that sample on.
     """
-    pivots, block = work.pivots, len(work.pivots)
-    for k in range(count):
-        denominator = 1.0 + pivots[k, k]
-        # The first sample's test is that of one update. Later ones are sent back for it in doubt.
-        terms = magnitude(work.differences[k], work.columns[k])
-        if not is_usable(denominator, terms if k == 0 else 1e4 * terms):
-            return k
-        for i in range(k + 1, count):
-            factor = element(pivots, i * block + k) / denominator
-            axpy(-factor, pivots[k], pivots[i])
+    pivots, width = work.pivots, work.rows.shape[1]
+    for k in range(block):
+        denominator, terms = 1.0 + pivots[k, k], splat(0.0)
+        for at in range(k * width, (k + 1) * width, LANES):
+            term = load(work.differences, at) * load(work.columns, at)
+            terms += larger(term, -1.0 * term)
+        # The first sample gets the test of a single update. A doubtful later one starts a block.
+        if not is_usable(denominator, total(terms) * (1e4 if k else 1.0)):
+            count = min(count, k)
+        reciprocal = 1.0 / denominator if k < count else 0.0
+        work.lower[k, k] = reciprocal
+        for i in range(k + 1, block):
+            factor = element(pivots, i * block + k) * reciprocal
             work.lower[i, k] = factor
-        work.lower[k, k] = 1.0 / denominator
+            for j in range(0, block, LANES):
+                at = i * block + j
+                store(pivots, at, load(pivots, at) - factor * load(pivots, k * block + j))
     return count
 
 
 @kernel
-def _substitute(work: Scratch, count: int) -> None:
-    """Make each row and column what it is after the updates before it, and columns the gains."""
-    block, width = work.rows.shape
-    for k in range(count):
-        error, reciprocal = work.errors[k], element(work.lower, k * block + k)
+def _substitute(work: Scratch, block: int, weights: Vector) -> None:
+    """Allow for the earlier updates in each error, row and column, and change the weights."""
+    width, lower, upper = work.rows.shape[1], work.lower, work.pivots
+    for k in range(block):
         for i in range(k):
-            error -= element(work.lower, k * block + i) * element(work.errors, i)
-        work.errors[k] = error
-        for j in range(0, width, LANES):
+            work.errors[k] -= element(lower, k * block + i) * element(work.errors, i)
+    for j in range(0, width, LANES):
+        change = splat(0.0)
+        for k in range(block):
             row, column = load(work.rows, k * width + j), load(work.columns, k * width + j)
             for i in range(k):
-                row = row - element(work.lower, k * block + i) * load(work.rows, i * width + j)
-                column += element(work.pivots, i * block + k) * load(work.columns, i * width + j)
+                row = row - element(lower, k * block + i) * load(work.rows, i * width + j)
+                column += element(upper, i * block + k) * load(work.columns, i * width + j)
+            column = -element(lower, k * block + k) * column
             store(work.rows, k * width + j, row)
-            store(work.columns, k * width + j, -reciprocal * column)
+            store(work.columns, k * width + j, column)
+            change += element(work.errors, k) * column
+        store(weights, j, load(weights, j) - change)
 
 
 @kernel
-def _update(state: Recursive, inverse: Matrix, size: int, work: Scratch, count: int) -> int:
+def _update(
+    weights: Vector, inverse: Matrix, size: int, work: Scratch, block: int, count: int
+) -> int:
     """Learn from the block's first `count` samples, or fewer. Returns how many."""
-    block, width = work.rows.shape
+    width = len(weights)
     _transpose(work.traces, work.traces_across)
     _clear(work.rows)
     _clear(work.columns_across)
     _clear(work.pivots)
-    add_product(work.differences, width, inverse, (block, size, size), work.rows)
-    add_product(inverse, width, work.traces_across, (size, size, block), work.columns_across)
-    add_product(work.differences, width, work.columns_across, (block, size, block), work.pivots)
-    _transpose(work.columns_across, work.columns)
-    count = _eliminate(work, count)
-    _substitute(work, count)
-    for k in range(count):
-        axpy(-work.errors[k], work.columns[k], state.weights)
-    add_outers(work.columns[:count], work.rows[:count], size, False, inverse)
+    add_product(work.differences, (width, 1), inverse, (block, size, size), False, work.rows)
+    across = work.columns_across
+    add_product(inverse, (width, 1), work.traces_across, (size, size, block), False, across)
+    add_product(work.differences, (width, 1), across, (block, size, block), False, work.pivots)
+    _transpose(across, work.columns)
+    count = _eliminate(work, block, count)
+    _substitute(work, block, weights)
+    add_product(work.columns, (1, width), work.rows, (size, block, size), False, inverse)
     return count
 
 
-def learn_blocks(settings: Settings, state: Recursive, rows: Rows, inverse: Matrix, work: Scratch) -> None:
+BLOCK: Any = None  # `bind` supplies it, so that the loops over a block are unrolled.
+
+
+def learn_blocks(
+    settings: Settings, state: Recursive, rows: Rows, inverse: Matrix, work: Scratch
+) -> None:
     """Learn from `rows`, without forgetting. `inverse` is the state's tiles, seen as a matrix."""
     sample, start = state.sample, 0
     pair, stride = (rows.features, rows.next_features), rows.features.shape[1]
     _relay(state.inverse.matrix, work.rows, True)
     while start < len(rows.rewards):
-        count = min(len(work.rows), len(rows.rewards) - start)
+        count = min(BLOCK, len(rows.rewards) - start)
         for k in range(count):
             t = start + k
             observe(settings, sample, pair, t * stride, rows.terminated[t], rows.ratios[t])
@@ -143,7 +157,7 @@ def learn_blocks(settings: Settings, state: Recursive, rows: Rows, inverse: Matr
             work.errors[k] = rows.rewards[t] - dot(sample.difference, state.weights)
             if rows.terminated[t] or rows.truncated[t]:
                 fill(sample.trace, 0.0)
-        done = _update(state, inverse, settings.size, work, count)
+        done = _update(state.weights, inverse, settings.size, work, BLOCK, count)
         if done == 0:
             state.skipped[0] += 1
             done = 1

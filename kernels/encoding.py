@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from rankone.kernels.batch import take
-from rankone.kernels.elementary import clip, exp
+from rankone.kernels.elementary import exp
 from rankone.kernels.jit import Array, Matrix, Vector, kernel
-from rankone.kernels.lanes import LANES, larger, load, padded, rounded, splat, store
+from rankone.kernels.lanes import LANES, larger, load, padded, rounded, splat, store, total
 from rankone.kernels.pointers import Routine, call
+from rankone.kernels.registers import element, inverse_beyond, transpose, with_lane
 from rankone.kernels.vectors import dot, fill
-from rankone.kernels.registers import inverse_beyond, transpose
 
 # One axis of a grid of Gaussians. Its centres are `count` entries of a vector, from `first`.
 AXIS = np.dtype(
@@ -22,61 +22,63 @@ _NEGLIGIBLE = -230.0  # As in `features`.
 
 def grid_scratch(size: int, most: int) -> int:
     """The length of `encode_grid`'s scratch, for `size` features and `most` centres on an axis."""
-    return (padded(size) + most) * LANES
+    return (padded(size) + most + 1) * LANES
 
 
 @kernel
 def _bumps(axis: Any, centres: Vector, position: Any, work: Vector, at: int) -> Any:
     """Write a register for each of the axis's Gaussians. Returns the factor that they lack."""
-    peak = splat(-np.inf)
-    for c in range(axis.count):
-        distance = position - centres[axis.first + c]
-        if axis.periods:
-            distance = distance - axis.periods * rounded(distance * (1 / axis.periods))
-        distance = distance * axis.reciprocals
+    peak, period, reciprocal, first = splat(-np.inf), axis.periods, axis.reciprocals, axis.first
+    count, normalise = axis.count, axis.normalise
+    for c in range(count):
+        distance = position - element(centres, first + c)
+        if period:
+            distance = distance - period * rounded(distance * (1 / period))
+        distance = distance * reciprocal
         exponent = -0.5 * distance * distance
         store(work, at + c * LANES, exponent)
         peak = larger(peak, exponent)
     sums = splat(0.0)
-    for i in range(at, at + axis.count * LANES, LANES):
+    for i in range(at, at + count * LANES, LANES):
         exponent = load(work, i)
-        if axis.normalise:
+        if normalise:
             exponent = exponent - peak
             exponent = exponent - 1e300 * larger(_NEGLIGIBLE - exponent, 0.0)
         bump = exp(exponent)
         store(work, i, bump)
         sums += bump
-    return inverse_beyond(sums, splat(0.0)) if axis.normalise else splat(1.0)
+    return inverse_beyond(sums, splat(0.0)) if normalise else splat(1.0)
 
 
 def encode_grid(axes: Array, centres: Vector, points: Matrix, work: Vector, out: Matrix) -> bool:
     """`features.rbf_grid` for each point, with a point in each lane, so no lane of exp is idle.
 
-    `out` has room for whole registers of points. Returns whether all points are within ±1e100.
+    `out` has room for whole registers of points. Returns whether the points are well in range.
     """
-    width, sound = out.shape[1], True
-    bumps = width * LANES
+    width, position, squares = out.shape[1], splat(0.0), splat(0.0)
+    bumps, work = width * LANES, work[-np.int64(work.ctypes.data) % (8 * LANES) // 8 :]
     for start in range(0, len(points), LANES):
         store(work, 0, splat(1.0))
         filled = 1
         for k in range(len(axes)):
-            axis = axes[k]
+            axis, count = axes[k], axes[k].count
             for lane in range(LANES):
-                x = points[min(start + lane, len(points) - 1), k]
-                sound &= abs(x) <= 1e100
-                work[bumps + lane] = clip(x, axis.low, axis.high)
-            factor = _bumps(axis, centres, load(work, bumps), work, bumps)
+                at = min(start + lane, len(points) - 1) * len(axes) + k
+                position = with_lane(position, lane, element(points, at))
+            squares += position * position
+            position = -1.0 * larger(-1.0 * larger(position, axis.low), -axis.high)
+            factor = _bumps(axis, centres, position, work, bumps)
             for i in range(filled - 1, -1, -1):  # Backward, so the product can grow in place.
                 product = factor * load(work, i * LANES)
-                for c in range(axis.count):
+                for c in range(count):
                     bump = load(work, bumps + c * LANES)
-                    store(work, (i * axis.count + c) * LANES, product * bump)
-            filled *= axis.count
+                    store(work, (i * count + c) * LANES, product * bump)
+            filled *= count
         for i in range(filled, width):
             store(work, i * LANES, splat(0.0))
         for j in range(0, width, LANES):
             transpose(work, j * LANES, LANES, out, start * width + j, width)
-    return sound
+    return bool(total(squares) <= 1e200)
 
 
 def encode_each(encode: Routine, points: Matrix, work: Matrix, out: Matrix) -> None:

@@ -14,7 +14,7 @@ from rankone.kernels.inverse import NO_FLOOR, Inverse
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
 from rankone.kernels.lanes import LANES, TILE, load, load_part, splat, store, total
 from rankone.kernels.products import add_outers
-from rankone.kernels.vectors import axpy, copy, dot, fill, magnitude
+from rankone.kernels.vectors import axpy, dot, fill, magnitude
 
 DONE, BAD_SAMPLE, DIVERGED = 0, 1, 2
 _LARGEST = 1e100
@@ -83,17 +83,12 @@ class Gradient(NamedTuple):
 
 
 @kernel
-def trace_factors(settings: Settings, ratio: float) -> tuple[float, float]:
-    """(a, b) in z <- a z + b features. An action value is for its action, however unlikely."""
-    return settings.gamma * settings.lam * ratio, 1.0 if settings.action_values else ratio
-
-
-@kernel
 def observe(
     settings: Settings, sample: Sample, pair: Any, at: int, terminated: bool, ratio: float
 ) -> None:
     """Take in the features that start at flat index `at` of each of the `pair`."""
-    carry, weight = trace_factors(settings, ratio)
+    carry = settings.gamma * settings.lam * ratio
+    weight = 1.0 if settings.action_values else ratio  # An action's value presumes the action.
     discount = 0.0 if terminated else settings.gamma
     for i in range(0, len(sample.trace), LANES):
         now = load_part(pair[0], at + i, settings.size - i)
@@ -113,9 +108,12 @@ def _sum_block(settings: Settings, state: Sums) -> None:
 @kernel
 def sum_step(settings: Settings, state: Sums, reward: float) -> bool:
     """A <- A + z v^T, a block at a time, and b <- b + z * reward (Boyan 2002)."""
-    copy(state.sample.trace, state.traces[state.waiting[0]])
-    copy(state.sample.difference, state.differences[state.waiting[0]])
-    axpy(reward, state.sample.trace, state.vector)
+    at = state.waiting[0] * len(state.vector)
+    for i in range(0, len(state.vector), LANES):
+        trace = load(state.sample.trace, i)
+        store(state.traces, at + i, trace)
+        store(state.differences, at + i, load(state.sample.difference, i))
+        store(state.vector, i, load(state.vector, i) + reward * trace)
     state.waiting[0] += 1
     if state.waiting[0] == len(state.traces):
         _sum_block(settings, state)

@@ -14,8 +14,18 @@ from rankone.kernels.batch import take
 from rankone.kernels.evaluation import Rows, Settings
 from rankone.kernels.inverse import ROUNDING
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
-from rankone.kernels.lanes import LANES, larger, load, load_part, padded, rounded, splat, store, total
-from rankone.kernels.registers import element, inverse_beyond, transpose
+from rankone.kernels.lanes import (
+    LANES,
+    larger,
+    load,
+    load_part,
+    padded,
+    rounded,
+    splat,
+    store,
+    total,
+)
+from rankone.kernels.registers import element, inverse_beyond, prefetch, transpose
 from rankone.kernels.vectors import copy, fill
 
 _STEPS = 48  # Of rewards and flags, transposed at a time. Of features, about as many numbers.
@@ -61,13 +71,17 @@ def scratch(size: int) -> Scratch:
 
 
 @kernel
-def _interleave(source: Array, first: int, start: int, length: int, work: Scratch, out: Vector) -> None:
+def _interleave(
+    source: Array, first: int, start: int, length: int, work: Scratch, out: Vector
+) -> None:
     """out[i, lane] <- source[first + lane].flat[start + i]. Spare lanes repeat the last run."""
     stride = source.shape[1] * (source.shape[-1] if source.ndim == 3 else 1)
     for i in range(0, length, LANES):
         at = first * stride + start + i
         if at + (LANES - 1) * stride + LANES <= source.size and first + LANES <= len(source):
             transpose(source, at, stride, out, i * LANES, LANES)
+            for lane in range(LANES):  # The processor does not follow this many streams itself.
+                prefetch(source, at + lane * stride + 2 * _STEPS)
         else:
             _interleave_edge(source, first, start + i, length - i, work.staging)
             transpose(work.staging, 0, LANES, out, i * LANES, LANES)
@@ -154,7 +168,10 @@ def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int)
     carry = settings.gamma * settings.lam * ratio
     importance = splat(1.0) if settings.action_values else ratio
     for i in range(0, length, LANES):
-        now, then = load(work.features, held * length + i), load(work.next_features, held * length + i)
+        now, then = (
+            load(work.features, held * length + i),
+            load(work.next_features, held * length + i),
+        )
         difference = now - discount * then
         store(work.difference, i, difference)
         store(group.trace, i, carry * load(group.trace, i) + importance * now)
@@ -166,7 +183,9 @@ def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int)
         term = load(work.difference, i) * load(work.column, i)
         denominator, terms = denominator + term, terms + larger(term, -1.0 * term)
     factor, continues = inverse_beyond(denominator, ROUNDING * terms), load(work.continues, at)
-    store(group.skipped, 0, load(group.skipped, 0) + rounded(1.0 - larger(factor * denominator, 0.0)))
+    store(
+        group.skipped, 0, load(group.skipped, 0) + rounded(1.0 - larger(factor * denominator, 0.0))
+    )
     for i in range(0, length, LANES):
         gain = factor * load(work.column, i)
         store(group.weights, i, load(group.weights, i) + error * gain)
@@ -188,7 +207,10 @@ def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: S
     fill(work.row, 0.0)
     fill(work.ratios, 1.0)
     for first in range(0, runs, LANES):
-        source, group = take(old, min(first // LANES, len(old.trace) - 1)), take(new, first // LANES)
+        source, group = (
+            take(old, min(first // LANES, len(old.trace) - 1)),
+            take(new, first // LANES),
+        )
         _copy_group(source, group)
         for begin in range(0, steps, _STEPS):
             count = min(_STEPS, steps - begin)

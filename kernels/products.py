@@ -44,7 +44,9 @@ def _add_tile(
         band = _band(left, at, gaps[0])
         first = add_products(first, band, load(right, column))
         if registers == 0:
-            second = add_products(second, _band(left, at + BAND * gaps[0], gaps[0]), load(right, column))
+            second = add_products(
+                second, _band(left, at + BAND * gaps[0], gaps[0]), load(right, column)
+            )
         if registers > 1:
             second = add_products(second, band, load(right, column + LANES))
         if registers > 2:
@@ -59,7 +61,9 @@ def _add_tile(
 
 
 @kernel
-def _add_product(left: Array, gaps: Any, right: Matrix, shape: Any, lower: bool, out: Matrix) -> None:
+def add_product(
+    left: Array, gaps: Any, right: Matrix, shape: Any, lower: bool, out: Matrix
+) -> None:
     """out[i, j] += the sum over t of left.flat[i * gaps[0] + t * gaps[1]] * right[t, j].
 
     `shape` is the numbers of i, t and j. Rows are done in whole bands.
@@ -86,18 +90,12 @@ def _add_product(left: Array, gaps: Any, right: Matrix, shape: Any, lower: bool,
 
 
 @routine
-def add_product(left: Array, stride: int, right: Matrix, shape: Any, out: Matrix) -> None:
-    """out <- out + left right. `shape` is (rows, terms, columns); left's rows are `stride` apart."""
-    _add_product(left, (stride, 1), right, shape, False, out)
-
-
-@routine
 def add_outers(left: Matrix, right: Matrix, size: int, lower: bool, out: Matrix) -> None:
     """out <- out + left^T right, for `size` columns of each. `out` is as wide as they are.
 
     With `lower`, only the entries on and below the diagonal are sure to be computed.
     """
-    _add_product(left, (1, out.shape[1]), right, (size, len(left), size), lower, out)
+    add_product(left, (1, out.shape[1]), right, (size, len(left), size), lower, out)
 
 
 def accumulate(left: Matrix, right: Matrix, size: int, lower: bool, out: Matrix) -> None:

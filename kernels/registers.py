@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from rankone.kernels.jit import intrinsic
 from rankone.kernels.lanes import LANES, Lanes
@@ -26,6 +27,31 @@ def element(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def with_lane(_: Any, value: Any, lane: Any, scalar: Any) -> Any:
+    """`value`, with `scalar` in one lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.insert_element(given[0], given[2], given[1])
+
+    return value(value, types.intp, types.float64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line at flat `index`, which may be past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        address = builder.bitcast(_element(context, builder, array, *given), cgutils.voidptr_t)
+        arguments = [address, *map(ir.IntType(32), (0, 3, 1))]  # To read, to keep, and as data.
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+        )
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def inverse_beyond(_: Any, value: Any, limit: Any) -> Any:
     """1 / value in the lanes where |value| is finite and above `limit`, and 0 in the others."""
 
@@ -33,7 +59,9 @@ def inverse_beyond(_: Any, value: Any, limit: Any) -> Any:
         zero, one, infinity = (_REGISTER.llvm([x] * LANES) for x in (0.0, 1.0, float("inf")))
         negative = builder.fcmp_ordered("<", given[0], zero)
         size = builder.select(negative, builder.fsub(zero, given[0]), given[0])
-        above, finite = (builder.fcmp_ordered("<", *pair) for pair in ((given[1], size), (size, infinity)))
+        above, finite = (
+            builder.fcmp_ordered("<", *pair) for pair in ((given[1], size), (size, infinity))
+        )
         return builder.select(builder.and_(above, finite), builder.fdiv(one, given[0]), zero)
 
     return value(value, limit), emit

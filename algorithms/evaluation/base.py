@@ -23,9 +23,9 @@ from rankone.algorithms.linear import DivergenceError
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
 from rankone.kernels import evaluation
-from rankone.kernels.batch import leaves, mapped, replicate, take
-from rankone.kernels.evaluation import Rows, Sample, Settings
-from rankone.kernels.jit import Array, Vector, bind
+from rankone.kernels.batch import leaves, replicate, take
+from rankone.kernels.evaluation import Rows, Sample
+from rankone.kernels.jit import Vector, bind
 from rankone.kernels.lanes import padded
 from rankone.kernels.pointers import VECTOR
 

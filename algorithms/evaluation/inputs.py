@@ -35,7 +35,9 @@ def checked_ratios(value: Any, shape: tuple[int, ...]) -> Array:
     return ratios
 
 
-def checked_rows(size: int, runs: tuple[int, ...], given: Iterable[Any], values: bool = True) -> Rows:
+def checked_rows(
+    size: int, runs: tuple[int, ...], given: Iterable[Any], values: bool = True
+) -> Rows:
     """The six fields of `Rows`, as kernels take them. Each leads with the axes `runs`.
 
     Without `values`, features and rewards may be out of range, and absent ratios are empty.

@@ -8,22 +8,29 @@ import numpy as np
 
 from rankone.algorithms import memory
 from rankone.algorithms.evaluation.base import Estimator
-from rankone.algorithms.evaluation.inputs import GAMMA, RIDGE, no_rows, require_square, writable_type
+from rankone.algorithms.evaluation.inputs import (
+    GAMMA,
+    RIDGE,
+    no_rows,
+    require_square,
+    writable_type,
+)
 from rankone.environments import checks
 from rankone.kernels import blocked, evaluation, inverse, tiled
 from rankone.kernels.batch import replicate, take
-from rankone.kernels.jit import bind
 from rankone.kernels.evaluation import Gradient, Incremental, Recursive, Rows, Sample
+from rankone.kernels.jit import bind
 
-
-_BLOCKED_FROM = 17  # Features. With fewer, one sample at a time is as fast.
+_BLOCKED_FROM = 80  # Features. With fewer, one sample at a time is as fast.
 
 
 @functools.cache
-def _blocked() -> Any:
+def _blocked(block: int) -> Any:
     small = RecursiveLSTD(1)
     kinds = map(writable_type, (small._state, no_rows(()), np.eye(1), blocked.scratch(1)))
-    return bind(blocked.learn_blocks, (numba.typeof(small._settings), *kinds)).entry_point
+    return bind(
+        blocked.learn_blocks, (numba.typeof(small._settings), *kinds), BLOCK=block
+    ).entry_point
 
 
 def invertible(ridge: float) -> float:
@@ -66,7 +73,9 @@ class RecursiveLSTD(Estimator):
             return
         work = take(replicate(blocked.scratch(settings.size), 1), 0)
         matrix = self._state.inverse.matrix
-        _blocked()(settings, self._state, rows, matrix.tiles.reshape(-1, len(matrix.right)), work)
+        _blocked(len(work.rows))(
+            settings, self._state, rows, matrix.tiles.reshape(-1, len(matrix.right)), work
+        )
 
     def _start(self, sample: Sample) -> Any:
         require_square(self.n_features, 3)

@@ -1,5 +1,6 @@
 """Offline LSPI: a policy from logged transitions."""
 
+import contextlib
 import copy
 import dataclasses
 from collections.abc import Mapping
@@ -10,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from rankone.algorithms import coverage, memory
 from rankone.algorithms.encoder import Encoder, Features, aligned
+from rankone.algorithms.linear import DivergenceError
 from rankone.algorithms.lspi import actions as action_sets
 from rankone.algorithms.lspi.defaults import features_for
 from rankone.algorithms.lspi.iteration import EVALUATORS, Convergence, Problem, baseline, iterate
-from rankone.algorithms.lspi.sums import Sums, choose
+from rankone.algorithms.lspi.sums import Sums, choose, padded_rows
 from rankone.algorithms.storage import LoadError, PathLike, write_archive
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
@@ -22,6 +24,7 @@ from rankone.kernels.jit import Array, Matrix, Vector
 from rankone.kernels.lanes import padded
 
 MAX_WEIGHTS = 10_000  # Features times actions.
+_WARM_START = 1000  # Steps for each weight.
 _PLAIN, _CAUTIOUS = (1e-6, 0.0), (0.01, 0.3)  # (ridge, pooling)
 
 
@@ -94,16 +97,29 @@ class LSPI:
         _require_room(encode.size, len(choices))
         if self.check_actions:
             coverage.require_varied_actions(transitions)
-        sums = Sums(transitions, encode, codes, residual=self.evaluator == "brm")
-        problem = Problem(
-            self.gamma, self.lam, *self._penalties(features), baseline(sums, self.gamma)
+        weights, level, report = self._iterate(transitions, encode, codes)
+        self._fitted = _Fitted(
+            encode, padded_rows(weights), choices, level, report, transitions.names
         )
+        return self
+
+    def _iterate(
+        self, data: Transitions, encode: Encoder, codes: Array
+    ) -> tuple[Matrix, float, Convergence]:
+        """(weights, baseline, report). A long log starts from the policy of a tenth of itself."""
+        first = None
+        if len(data) > _WARM_START * encode.size * (int(codes.max()) + 1) and not self.lam:
+            part = np.random.default_rng(0).integers(10, size=len(data), dtype=np.uint8) == 0
+            if codes[part].max() == codes.max():
+                with contextlib.suppress(DivergenceError):
+                    first = self._iterate(data[part], encode, codes[part])[0]
+        sums = Sums(data, encode, codes, self.evaluator == "brm", first)
+        penalties = self._penalties(encode.features)
+        problem = Problem(self.gamma, self.lam, *penalties, baseline(sums, self.gamma))
         weights, report = iterate(
             sums, problem, self.evaluator, self.max_iterations, self.tolerance
         )
-        rows = _padded(weights)
-        self._fitted = _Fitted(encode, rows, choices, problem.baseline, report, transitions.names)
-        return self
+        return weights, problem.baseline, report
 
     def alike(self) -> Self:
         """An unfitted LSPI with the features, actions and penalties that this one arrived at.
@@ -269,14 +285,8 @@ class LSPI:
         if encode.size != weights.shape[1]:
             raise LoadError(f"there are {encode.size} features, but {weights.shape[1]} were saved")
         agent._features = None if default else features
-        agent._fitted = _Fitted(encode, _padded(weights), choices, level, convergence, names)
+        agent._fitted = _Fitted(encode, padded_rows(weights), choices, level, convergence, names)
         return agent
-
-
-def _padded(weights: Matrix) -> Matrix:
-    rows = aligned(len(weights), padded(weights.shape[1]))
-    rows[:, : weights.shape[1]] = weights
-    return rows
 
 
 def _require_room(size: int, actions: int) -> None:

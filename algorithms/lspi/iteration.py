@@ -141,7 +141,7 @@ def baseline(sums: Sums, gamma: float) -> float:
         return 0.0
     rewards, terminated = sums.data.rewards, sums.data.terminated
     ongoing, final = rewards[~terminated], rewards[terminated]
-    horizon = 1 / (1 - gamma) if gamma < 1 else len(rewards) / len(final)
+    horizon = 1 / (1 - gamma) if gamma < 1 else len(rewards) / max(1, len(final))
     lows = [horizon * _low(ongoing)] if len(ongoing) else []
     return min(lows + ([_low(final)] if len(final) else []))
 

@@ -18,6 +18,7 @@ from rankone.algorithms.transitions import Transitions
 from rankone.kernels import products
 from rankone.kernels.bands import BAND
 from rankone.kernels.jit import Array, Matrix, Vector, bind
+from rankone.kernels.lanes import padded
 from rankone.kernels.pointers import MATRIX
 
 SPAN = 1 << 18  # Steps that are sorted at a time, which bounds the memory for indices.
@@ -43,13 +44,22 @@ def choose(features: Matrix, weights: Matrix, slack: float, choices: Array) -> M
     return values
 
 
-def _groups(rows: Array, keys: Array) -> Iterator[tuple[int, Array]]:
-    """Each key that occurs, with its rows."""
+def padded_rows(weights: Matrix) -> Matrix:
+    """`weights` (actions, size), as `choose` takes them."""
+    rows = aligned(len(weights), padded(weights.shape[1]))
+    rows[:, : weights.shape[1]] = weights
+    return rows
+
+
+def _groups(rows: Array, labels: tuple[Array, ...], limit: int) -> Iterator[tuple[Any, Array]]:
+    """Each combination of labels, all below `limit`, that occurs, with its rows."""
+    shape = (limit,) * len(labels)
+    keys = np.ravel_multi_index(labels, shape).astype(np.min_scalar_type(limit ** len(labels)))
     order = np.argsort(keys, kind="stable")
     keys, rows = keys[order], rows[order]
     edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
     for start, stop in zip(edges, edges[1:] if len(keys) else (), strict=False):
-        yield int(keys[start]), rows[start:stop]
+        yield np.unravel_index(keys[start], shape), rows[start:stop]
 
 
 class _Source:
@@ -73,11 +83,19 @@ class _Source:
 class Sums:
     """The sums for `data`, whose logged actions are `codes`, under the present `policy`.
 
-    `policy[t]` is the action chosen after step t. It starts as the one logged at step t. With
-    `residual`, the sums that Bellman residual minimisation needs are kept too.
+    `policy[t]` is the action chosen after step t. It starts as the greedy one for the weights
+    `first`, or without them as the one logged at step t. With `residual`, the sums that Bellman
+    residual minimisation needs are kept too.
     """
 
-    def __init__(self, data: Transitions, encode: Encoder, codes: Array, residual: bool) -> None:
+    def __init__(
+        self,
+        data: Transitions,
+        encode: Encoder,
+        codes: Array,
+        residual: bool,
+        first: Matrix | None = None,
+    ) -> None:
         self.data, self.codes, self.policy = data, codes, codes.copy()
         self.size, self.count, self.residual = encode.size, int(codes.max()) + 1, residual
         self.now = _Source(encode, data.observations, np.ones(len(data), np.bool_))
@@ -91,33 +109,35 @@ class Sums:
         self._scratch = [aligned(self.width, self.width) for _ in range(3)]
         for start in range(0, len(data), SPAN):
             rows = np.arange(start, min(start + SPAN, len(data)))
-            for key, group in _groups(rows, codes[rows] * np.uint16(2) + data.terminated[rows]):
-                self._add(key // 2, group, None, None if key % 2 else key // 2)
+            ended = data.terminated[rows]
+            if first is not None:
+                self.policy[rows[~ended]] = self._greedy(rows[~ended], padded_rows(first), 0.0)
+            following = np.where(ended, count, self.policy[rows].astype(np.int32))
+            for (action, new), group in _groups(rows, (codes[rows], following), count + 1):
+                self._add(action, group, None, None if new == count else new)
 
     def improve(self, weights: Matrix) -> int:
         """Make the policy greedy for `weights` (actions, size). Returns how many steps changed."""
-        rows_of_weights = aligned(self.count, self.width)
-        rows_of_weights[:, : self.size] = weights
         # Actions that are equal but for rounding must not take turns.
         squares = np.einsum("ai,ai->", np.matmul(self.gram, weights[..., None])[..., 0], weights)
         slack, changes = 1e-10 * np.sqrt(abs(squares) / len(self.data)), 0
         for start in range(0, len(self.data), SPAN):
             rows = start + np.flatnonzero(~self.data.terminated[start : start + SPAN])
-            old = self.policy[rows]
-            new = old.copy()
-            for at in range(0, len(rows), self.block):
-                part = slice(at, at + self.block)
-                choose(self.then(rows[part]), rows_of_weights, slack, new[part])
+            old, new = self.policy[rows], self._greedy(rows, padded_rows(weights), slack)
             moved = np.flatnonzero(new != old)
             rows, old, new = rows[moved], old[moved], new[moved]
             self.policy[rows] = new
             changes += len(rows)
-            shape = (self.count,) * 3
-            keys = np.ravel_multi_index((self.codes[rows], old, new), shape)
-            for key, group in _groups(rows, keys.astype(np.min_scalar_type(self.count**3))):
-                action, pair = divmod(key, self.count**2)
-                self._add(action, group, *divmod(pair, self.count))
+            for (action, *blocks), group in _groups(rows, (self.codes[rows], old, new), self.count):
+                self._add(action, group, *blocks)
         return changes
+
+    def _greedy(self, rows: Array, weights: Matrix, slack: float) -> Array:
+        choices: Array = self.policy[rows]
+        for at in range(0, len(rows), self.block):
+            part = slice(at, at + self.block)
+            choose(self.then(rows[part]), weights, slack, choices[part])
+        return choices
 
     def _add(self, action: int, group: Array, old: int | None, new: int | None) -> None:
         """Move steps that took `action` from the block `old` to `new`.

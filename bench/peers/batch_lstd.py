@@ -20,7 +20,9 @@ class Grid(NamedTuple):
 
 def encode(grid, points, xp=np):
     """Features (d, n), which NumPy makes faster than (n, d)."""
-    bumps = xp.exp(-0.5 * ((points.T[:, None] - grid.centres[..., None]) / grid.widths[:, None, None]) ** 2)
+    bumps = xp.exp(
+        -0.5 * ((points.T[:, None] - grid.centres[..., None]) / grid.widths[:, None, None]) ** 2
+    )
     bumps = bumps * (1 / bumps.sum(axis=1, keepdims=True))
     return (bumps[0][:, None] * bumps[1]).reshape(-1, len(points))
 
@@ -107,7 +109,9 @@ def lstd_jax():
             return (sums[0] + now @ difference.T, sums[1] + now @ rewards), None
 
         size = grid.centres.shape[1] ** 2
-        return jnp.linalg.solve(*jax.lax.scan(add, (RIDGE * jnp.eye(size), jnp.zeros(size)), blocks)[0])
+        return jnp.linalg.solve(
+            *jax.lax.scan(add, (RIDGE * jnp.eye(size), jnp.zeros(size)), blocks)[0]
+        )
 
     return jax.jit(run)
 
@@ -120,7 +124,10 @@ def lspi_numpy(grid, data, baseline, incremental):
     choices, codes = np.unique(data.actions, return_inverse=True)
     count, size = len(choices), grid.centres.shape[1] ** 2
     rewards = data.rewards - baseline * (1 - GAMMA * ~data.terminated)
-    gram, vector = RIDGE * np.eye(count * size).reshape(count, size, count, size), np.zeros((count, size))
+    gram, vector = (
+        RIDGE * np.eye(count * size).reshape(count, size, count, size),
+        np.zeros((count, size)),
+    )
     cross, blocks = np.zeros_like(gram), []
     for action in range(count):
         for ended in False, True:

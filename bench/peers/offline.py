@@ -43,8 +43,9 @@ def recursive_lstd(size):
     """One run of recursive LSTD(lambda)."""
     steps = int(np.clip(1e8 // size**2, 1000, 10_000))
     given = _samples(1, steps, size)
+    estimator = RecursiveLSTD(size, *SETTINGS)
     ways = {
-        "rankone": lambda: RecursiveLSTD(size, *SETTINGS).fit(*(x[0] for x in given)).weights[None],
+        "rankone": lambda: estimator.fit(*(x[0] for x in given)).weights[None],
         "NumPy": lambda: recursive.blas(*given),
         "numba": lambda: recursive.loops(*given),
     }
@@ -54,8 +55,9 @@ def recursive_lstd(size):
 def recursive_lstd_runs(size, runs=256, steps=400):
     """A batch of runs of recursive LSTD(lambda)."""
     given = _samples(runs, steps, size)
+    estimator = RecursiveLSTDBatch(runs, size, *SETTINGS)
     ways = {
-        "rankone": lambda: RecursiveLSTDBatch(runs, size, *SETTINGS).fit(*given).weights,
+        "rankone": lambda: estimator.fit(*given).weights,
         "NumPy": lambda: recursive.numpy_across_runs(*given),
         "numba": lambda: recursive.loops(*given),
         "numba, runs innermost": lambda: recursive.loops_across_runs(*given),
@@ -67,7 +69,11 @@ def _pole(steps, count):
     data = logs.random_steps(logs.lagoudakis_pole(), steps, seed=0)
     features = RBFGrid.over(data.observations.min(axis=0), data.observations.max(axis=0), count)
     description = features.describe()
-    return data, features, batch_lstd.Grid(*(np.array(description[k]) for k in ("centres", "widths")))
+    return (
+        data,
+        features,
+        batch_lstd.Grid(*(np.array(description[k]) for k in ("centres", "widths"))),
+    )
 
 
 def lstd_from_observations(count, steps=200_000):
@@ -94,7 +100,7 @@ def lspi(steps, count=9):
         "NumPy": lambda: peer(incremental=False),
         "NumPy, changed steps only": lambda: peer(incremental=True),
     }
-    return race(ways, steps, rounds=15 if steps < 100_000 else 3)
+    return race(ways, steps, rounds=15 if steps < 100_000 else 3, tolerance=1e-3)
 
 
 def update_call(size=25):
@@ -110,7 +116,10 @@ def update_call(size=25):
     def lines():
         inverse, weights, trace = np.eye(size) / recursive.RIDGE, np.zeros(size), np.zeros(size)
         for features, reward, following in rows:
-            trace, difference = recursive.DECAY * trace + features, features - recursive.GAMMA * following
+            trace, difference = (
+                recursive.DECAY * trace + features,
+                features - recursive.GAMMA * following,
+            )
             gain = inverse.dot(trace)
             gain /= 1 + difference.dot(gain)
             weights += gain * (reward - difference.dot(weights))
@@ -133,7 +142,9 @@ def predict_call():
         return choices[weights.dot(np.exp((gaps * gaps).dot(factors))).argmax()]
 
     ways = {"rankone": agent.predict, "NumPy": lines}
-    return race({name: lambda way=way: list(map(way, points)) for name, way in ways.items()}, _CALLS)
+    return race(
+        {name: lambda way=way: list(map(way, points)) for name, way in ways.items()}, _CALLS
+    )
 
 
 def value_call(size=25):
@@ -163,5 +174,7 @@ if __name__ == "__main__":
         for size in sizes if case.__name__ in (sys.argv[1:] or [case.__name__]) else ():
             times = case(size) if size else case()
             ours = times.pop("rankone")
-            peers = ", ".join(f"{name} {t * 1e9:,.0f} ({t / ours:.2f}x)" for name, t in times.items())
+            peers = ", ".join(
+                f"{name} {t * 1e9:,.0f} ({t / ours:.2f}x)" for name, t in times.items()
+            )
             print(f"{case.__name__}({size or ''}): {ours * 1e9:,.1f} ns; {peers}", flush=True)

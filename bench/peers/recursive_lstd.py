@@ -17,7 +17,9 @@ def blas(features, rewards, next_features):
     from scipy.linalg.blas import dgemv, dger
 
     size, out = features.shape[2], []
-    for rows, paid, differences in zip(features, rewards, features - GAMMA * next_features, strict=True):
+    for rows, paid, differences in zip(
+        features, rewards, features - GAMMA * next_features, strict=True
+    ):
         inverse, weights, trace = np.eye(size, order="F") / RIDGE, np.zeros(size), np.zeros(size)
         for row, reward, difference in zip(rows, paid, differences, strict=True):
             trace *= DECAY
