@@ -23,7 +23,31 @@ def _sample(count: int, most: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
-def _variation(data: Transitions, rows: Array) -> tuple[float, bool]:
+def _linear_remainder(inputs: Matrix, action: Array) -> float:
+    """The variance that a linear controller, which may saturate, leaves in a standardised action."""
+    free = (action.min() < action) & (action < action.max())
+    if free.sum() < 10 * inputs.shape[1]:
+        return 1.0
+    fitted = inputs @ np.linalg.lstsq(inputs[free], action[free])[0]
+    return float(np.mean((fitted.clip(action.min(), action.max()) - action) ** 2))
+
+
+def _switching_remainder(inputs: Matrix, action: Array) -> float:
+    """The same for a controller that switches between values at planes, by logistic regression."""
+    if len(inputs) < 20 * inputs.shape[1]:
+        return 1.0
+    worst = 0.0
+    for value in np.unique(action)[:-1]:
+        above, weights = action > value, np.zeros(inputs.shape[1])
+        for _ in range(15):
+            chances = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)
+            curvature = inputs.T * (chances * (1 - chances)) @ inputs + 1e-6 * np.eye(len(weights))
+            weights += np.linalg.solve(curvature, inputs.T @ (above - chances))
+        worst = max(worst, np.mean((inputs @ weights > 0) != above) / above.var())
+    return worst
+
+
+def _variation(data: Transitions, rows: Array, thorough: bool) -> tuple[float, bool]:
     """`action_variation` among `rows`, and whether the actions are discrete."""
     from scipy.spatial import KDTree
 
@@ -33,7 +57,9 @@ def _variation(data: Transitions, rows: Array) -> tuple[float, bool]:
     discrete = all(len(np.unique(column)) <= _FEW_VALUES for column in actions.T)
     if not states.size:
         return 1.0, discrete
-    linear = np.mean((actions - states @ np.linalg.lstsq(states, actions)[0]) ** 2)
+    inputs = np.column_stack([states, np.ones(len(rows))])
+    remainder = _switching_remainder if discrete else _linear_remainder
+    linear = np.mean([remainder(inputs, a) for a in actions.T]) if thorough or not discrete else 1.0
     # An action that is held, or that drifts, says nothing about the steps just after it.
     flat = data.actions.reshape(len(data), -1)
     spells = np.cumsum(np.append(False, (flat[1:] != flat[:-1]).any(axis=1)))[rows]
@@ -52,16 +78,16 @@ def _variation(data: Transitions, rows: Array) -> tuple[float, bool]:
 
 
 def _judged(data: Transitions) -> tuple[float, bool]:
-    variation, discrete = _variation(data, _sample(len(data), 1000))
-    if variation < 0.7 and len(data) > 1000:  # Nearer neighbours may explain more.
-        variation, discrete = _variation(data, _sample(len(data), 20_000))
+    variation, discrete = _variation(data, _sample(len(data), 1000), thorough=False)
+    if variation < 0.8:  # A closer look may explain more.
+        variation, discrete = _variation(data, _sample(len(data), 20_000), thorough=True)
     return variation, discrete
 
 
 def action_variation(transitions: Transitions) -> float:
     """The share of the actions' variance that the state does not explain: 0 to about 1.
 
-    It is the smaller of what a linear fit leaves, and what remains between near neighbours.
+    It is the smaller of what a linear controller leaves, and what remains between near neighbours.
     """
     return _judged(transitions)[0] if len(transitions) else 0.0
 
@@ -79,17 +105,17 @@ def require_varied_actions(transitions: Transitions) -> None:
         )
 
 
-def unsupported(observations: Matrix, codes: Array, states: Matrix, chosen: Array) -> float:
-    """The share of `states` whose `chosen` action was not logged at any observation nearby.
+def unsupported(observations: Matrix, codes: Array, chosen: Array) -> float:
+    """The share of `observations` whose `chosen` action was not logged at any observation nearby.
 
     `codes` numbers the logged actions. Nearby is among the nearest 10 for each action.
     """
     from scipy.spatial import KDTree
 
-    rows, asked = _sample(len(codes), 200_000), _sample(len(states), 5000)
+    rows, asked = _sample(len(codes), 200_000), _sample(len(codes), 5000)
     spread = observations[rows].std(axis=0)
     scales = 1 / np.where(spread > 0, spread, 1.0)
     count = min(len(rows), 10 * (int(codes.max()) + 1))
-    near = KDTree(observations[rows] * scales).query(states[asked] * scales, count)[1]
+    near = KDTree(observations[rows] * scales).query(observations[asked] * scales, count)[1]
     logged = codes[rows][near.reshape(len(asked), -1)]
     return float(np.mean(~(logged == chosen[asked, None]).any(axis=1)))

@@ -84,3 +84,34 @@ def score(task, policy, episodes, seed, steps=None):
         if ended.all():
             break
     return lengths, returns
+
+
+def lagoudakis_features(observations):
+    """A constant, and Gaussians of width 1 on a 3 x 3 grid."""
+    centres = np.array([(angle * math.pi / 4, rate) for angle in (-1, 0, 1) for rate in (-1, 0, 1)])
+    bumps = np.exp(-0.5 * ((observations[:, None] - centres) ** 2).sum(axis=2))
+    return np.column_stack([np.ones(len(bumps)), bumps])
+
+
+def sluggish(observations):
+    """A stable, badly tuned controller for the regulator."""
+    return observations @ [-0.7, -0.5]
+
+
+def regulator_log(policy, dither, seed, episodes=200, steps=50):
+    """A noisy double integrator with quadratic costs, under `policy` plus Gaussian `dither`."""
+    generator, rows = np.random.default_rng(seed), []
+    states = generator.uniform(-1, 1, (episodes, 2))
+    for _ in range(steps):
+        forces = policy(states) + dither * generator.normal(size=episodes)
+        following = states @ [[1, 0], [0.1, 1]] + np.outer(forces, [0.005, 0.1])
+        following += 0.01 * generator.normal(size=states.shape)
+        rows.append((states, forces, -(states**2) @ [1, 0.1] - 0.1 * forces**2, following))
+        states = following
+    columns = (np.stack(column, axis=1) for column in zip(*rows, strict=True))
+    return Transitions(*(x.reshape(episodes * steps, -1) for x in columns), None)
+
+
+def regulator_cost(policy):
+    """The mean cost of 100 steps under `policy`."""
+    return -regulator_log(policy, 0.0, seed=999, episodes=100, steps=100).rewards.sum() / 100

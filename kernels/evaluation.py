@@ -18,8 +18,7 @@ from rankone.kernels.vectors import axpy, dot, fill, magnitude
 
 DONE, BAD_SAMPLE, DIVERGED = 0, 1, 2
 _LARGEST = 1e100
-# Forgetting may let the inverse grow to this, over the largest squared length of the features.
-_MOST_GROWTH = 1e8
+INFLATION = 1e8  # The most that the inverse may be, times the square of a feature.
 
 
 class Settings(NamedTuple):
@@ -64,6 +63,7 @@ class Recursive(NamedTuple):
     weights: Vector
     inverse: Inverse
     skipped: Array  # (1,)
+    countdown: Array  # (1,): steps until it is examined for collinear features.
     growth: Vector  # (1,): of the inverse, by forgetting, since it was last examined.
     peak: Vector  # (1,): the largest squared length of the features.
 
@@ -128,16 +128,27 @@ def tile_index(i: Any, j: Any, width: int) -> Any:
 
 @routine
 def _restrain(settings: Settings, state: Recursive) -> None:
-    """Add ridge, centred on the present weights, wherever the inverse has grown too large."""
-    matrix, unit = state.inverse.matrix, state.sample.difference
-    ceiling = max(1.0 / settings.ridge, _MOST_GROWTH / state.peak[0] if state.peak[0] else 0.0)
+    """Add ridge, centred on the present weights, wherever the inverse is dangerously large.
+
+    Forgetting makes it grow in directions that nothing excites. With collinear features and a
+    tiny ridge it stays large, and its rounding errors swamp the directions that matter.
+    """
+    matrix, unit, limit = state.inverse.matrix, state.sample.difference, np.inf
+    if settings.forgetting < 1.0:
+        limit = max(1.0 / settings.ridge, INFLATION / state.peak[0] if state.peak[0] else 0.0)
     for i in range(settings.size):
         at = tile_index(i, i, len(unit))
         diagonal = matrix.scale[0] * (matrix.tiles[at] + matrix.left[i] * matrix.right[i])
+        ceiling = limit
+        if state.countdown[0] <= 0:
+            ceiling = min(limit, INFLATION / state.sample.features[i] ** 2)
         if abs(diagonal) > ceiling:
             fill(unit, 0.0)
-            unit[i] = 4.0 / np.sqrt(ceiling)
+            unit[i] = 8.0 / np.sqrt(ceiling)
             inverse.update(state.inverse, unit, unit, NO_FLOOR)
+    state.growth[0] = 1.0
+    if state.countdown[0] <= 0:
+        state.countdown[0] = 2 * settings.size
 
 
 @kernel
@@ -153,9 +164,9 @@ def recursive_step(settings: Settings, state: Recursive, reward: float) -> bool:
         axpy(error, state.inverse.gain, state.weights)
     else:
         state.skipped[0] += 1
-    if state.growth[0] > 2.0:
+    state.countdown[0] -= 1
+    if state.growth[0] > 2.0 or state.countdown[0] <= 0:
         _restrain(settings, state)
-        state.growth[0] = 1.0
     return True
 
 

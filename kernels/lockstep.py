@@ -126,11 +126,12 @@ def _band(x: Vector, at: int) -> Any:
 
 
 @kernel
-def _pass(group: Group, size: int, work: Scratch) -> None:
+def _pass(group: Group, size: int, backward: bool, work: Scratch) -> None:
     """Apply the waiting correction, and set column <- P z and row <- v^T P."""
     matrix, length, zero = group.matrix, size * LANES, splat(0.0)
     banded = size // BAND * BAND * LANES
-    for i in range(0, banded, BAND * LANES):
+    for top in range(0, banded, BAND * LANES):
+        i = banded - BAND * LANES - top if backward else top
         left, weights = _band(group.left, i), _band(work.difference, i)
         sums = zero, zero, zero, zero
         for j in range(0, length, LANES):
@@ -177,7 +178,8 @@ def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int)
         store(group.trace, i, carry * load(group.trace, i) + importance * now)
         error = error - difference * load(group.weights, i)
         squares += now * now + then * then
-    _pass(group, settings.size, work)
+    # Going back and forth finds the last rows of a large matrix still in the cache.
+    _pass(group, settings.size, settings.size > 24 and step % 2 == 1, work)
     denominator = terms = splat(1.0)
     for i in range(0, length, LANES):
         term = load(work.difference, i) * load(work.column, i)

@@ -68,7 +68,12 @@ class RecursiveLSTD(Estimator):
 
     def _learn(self, rows: Rows) -> None:
         settings = self._settings
-        if settings.forgetting < 1 or settings.size < _BLOCKED_FROM or len(rows.rewards) < 64:
+        if (
+            settings.forgetting < 1
+            or settings.size < _BLOCKED_FROM
+            or len(rows.rewards) < 64
+            or np.abs(rows.features[:8]).max() ** 2 > evaluation.INFLATION * settings.ridge
+        ):  # Only the single step restrains an inverse that may be too large.
             super()._learn(rows)
             return
         work = take(replicate(blocked.scratch(settings.size), 1), 0)
@@ -82,7 +87,12 @@ class RecursiveLSTD(Estimator):
         start = inverse.holding(tiled.identity(self.n_features, 0.0))
         width, diagonal = len(sample.trace), np.arange(self.n_features)
         start.matrix.tiles[evaluation.tile_index(diagonal, diagonal, width)] = 1 / self.ridge
-        counters = np.zeros(1, np.int64), np.ones(1), np.zeros(1)
+        counters = (
+            np.zeros(1, np.int64),
+            np.full(1, 2 * self.n_features, np.int64),
+            np.ones(1),
+            np.zeros(1),
+        )
         return Recursive(sample, np.zeros_like(sample.trace), start, *counters)
 
 

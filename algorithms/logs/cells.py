@@ -46,7 +46,11 @@ class Converter:
         elif index in columns.time:
             parse, wanted = self._seconds, "a number or a time such as 2024-01-31 09:30:00"
         elif flag:
-            wanted = "true, false, 1 or 0"
+            parse, wanted = self._flag, "true, false, 1 or 0"
+        elif isinstance(cells, list) and all(
+            str(cell).strip().casefold() in _FLAGS for cell in cells
+        ):
+            parse = self._flag
         values = None if index in columns.episode else self._at_once(cells)
         if values is None:
             values = np.fromiter((_or_nan(parse, cell) for cell in cells), np.float64, len(cells))
@@ -79,10 +83,14 @@ class Converter:
     def _number(self, cell: Any) -> float:
         if not isinstance(cell, str):
             return float(cell)
-        text = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
+        text = cell.strip().replace("\N{MINUS SIGN}", "-")
         if self._decimal == ",":
             text = "" if "." in text else text.replace(",", ".")
-        return _FLAGS[text] if text in _FLAGS else float(text)
+        return float(text)
+
+    def _flag(self, cell: Any) -> float:
+        word = str(cell).strip().casefold()
+        return _FLAGS[word] if word in _FLAGS else self._number(cell)
 
     def _episode(self, cell: Any) -> float:
         if cell is None or (name := str(cell).strip()) in ("", "nan"):

@@ -209,7 +209,7 @@ class LSPI:
         """How often the policy leaves the log: it picks an action that no nearby step took."""
         states = transitions.observations
         chosen = self._greedy(states, False)
-        return coverage.unsupported(states, self._codes(transitions), states, chosen)
+        return coverage.unsupported(states, self._codes(transitions), chosen)
 
     def _codes(self, transitions: Transitions) -> Array:
         choices = self._model.choices

@@ -159,3 +159,23 @@ def lspi_numpy(grid, data, baseline, incremental):
             policy[:] = greedy
         if changes <= 1e-4 * len(data):
             return weights
+
+
+def lspi_dense(grid, data, baseline):
+    """The usual vectorised form: state-action features, and one product in each iteration."""
+    choices, codes = np.unique(data.actions, return_inverse=True)
+    rows, live = np.arange(len(data)), ~data.terminated
+    then = np.ascontiguousarray((encode(grid, data.next_observations) * live).T)
+    now, chosen = np.zeros((2, len(data), len(choices), then.shape[1]))
+    now[rows, codes] = encode(grid, data.observations).T
+    now, policy = now.reshape(len(data), -1), codes
+    gram = now.T @ now + RIDGE * np.eye(now.shape[1])
+    vector = now.T @ (data.rewards - baseline * (1 - GAMMA * live))
+    while True:
+        chosen[rows, policy] = then
+        matrix = gram - GAMMA * (now.T @ chosen.reshape(len(data), -1))
+        chosen[rows, policy] = 0.0
+        weights = np.linalg.solve(matrix, vector).reshape(len(choices), -1)
+        policy, before = (then @ weights.T).argmax(axis=1), policy
+        if np.count_nonzero((policy != before) & live) <= 1e-4 * len(data):
+            return weights

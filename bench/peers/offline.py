@@ -97,9 +97,11 @@ def lspi(steps, count=9):
     peer = functools.partial(batch_lstd.lspi_numpy, grid, data, agent.baseline)
     ways = {
         "rankone": lambda: agent.fit(data).weights,
-        "NumPy": lambda: peer(incremental=False),
-        "NumPy, changed steps only": lambda: peer(incremental=True),
+        "NumPy, by blocks": lambda: peer(incremental=False),
+        "NumPy, by blocks and changes": lambda: peer(incremental=True),
     }
+    if steps <= 100_000:  # Beyond that it needs gigabytes.
+        ways["NumPy, dense"] = lambda: batch_lstd.lspi_dense(grid, data, agent.baseline)
     return race(ways, steps, rounds=15 if steps < 100_000 else 3, tolerance=1e-3)
 
 
