@@ -41,6 +41,7 @@ def fit(
     truncated: str | None = None,
     episode: str | None = None,
     time: str | None = None,
+    time_format: str | None = None,
     max_gap: float | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
@@ -89,6 +90,8 @@ def fit(
         The column that names each episode.
     time
         The column whose gaps cut the trajectory.
+    time_format
+        How its times are written, for strptime, if they are neither numbers nor ISO 8601.
     max_gap
         The longest step in time that is no gap. By default 1.5 usual steps.
     decimal
@@ -124,6 +127,7 @@ def fit(
         truncated=truncated,
         episode=episode,
         time=time,
+        time_format=time_format,
         max_gap=max_gap,
         decimal=decimal,
         encoding=encoding,

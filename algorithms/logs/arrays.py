@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from rankone.algorithms.logs import columns
-from rankone.algorithms.logs.cells import Converter, Table
+from rankone.algorithms.logs.cells import Converter, Spelling, Table
 from rankone.algorithms.logs.columns import LogError, Names
 from rankone.algorithms.logs.typed import optional
 from rankone.algorithms.transitions import Transitions
@@ -17,7 +17,7 @@ from rankone.environments.spaces import MAX_OBSERVATION_SIZE, Observations
 from rankone.kernels.jit import Array
 
 
-def read_npz(path: Path, given: dict[str, Names]) -> Table:
+def read_npz(path: Path, given: dict[str, Names], spelling: Spelling) -> Table:
     """The table in an archive of arrays (n,) or (n, k). Those without a role are not loaded."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -39,7 +39,7 @@ def read_npz(path: Path, given: dict[str, Names]) -> Table:
         else:
             cells |= {f"{key}_{i}": column for i, column in enumerate(array.T)}
     header = list(cells)
-    converter = Converter(header, columns.resolve(header, given))
+    converter = Converter(header, columns.resolve(header, given), spelling)
     first = header[converter.needed[0]]
     for index in converter.needed:
         if len(column := cells[header[index]]) != len(cells[first]):

@@ -1,5 +1,6 @@
 """A column's cells as numbers. A cell that is not one is an error that says where it is."""
 
+import contextlib
 import datetime
 import re
 from collections.abc import Callable, Sequence
@@ -24,11 +25,19 @@ class Table(NamedTuple):
     values: dict[int, Array]
 
 
+class Spelling(NamedTuple):
+    """How a file writes its cells. None leaves it to the reader."""
+
+    decimal: str | None = None
+    time_format: str | None = None
+
+
 class Converter:
     """Converts the columns of one table, a stretch of rows at a time."""
 
-    def __init__(self, header: Sequence[str], columns: Columns, decimal: str = ".") -> None:
-        self._header, self._columns, self._decimal = header, columns, decimal
+    def __init__(self, header: Sequence[str], columns: Columns, spelling: Spelling) -> None:
+        self._header, self._columns = header, columns
+        self._decimal, self._time_format = spelling.decimal or ".", spelling.time_format
         self._parts: dict[int, list[Array]] = {index: [] for role in columns for index in role}
         self._episodes: dict[Any, int] = {}
 
@@ -44,14 +53,15 @@ class Converter:
         if index in columns.episode:
             parse, wanted = self._episode, "an episode's name"
         elif index in columns.time:
-            parse, wanted = self._seconds, "a number or a time such as 2024-01-31 09:30:00"
+            parse, wanted = self._seconds, self._time_format or "a time such as 2024-01-31 09:30:00"
         elif flag:
             parse, wanted = self._flag, "true, false, 1 or 0"
         elif isinstance(cells, list) and all(
             str(cell).strip().casefold() in _FLAGS for cell in cells
         ):
             parse = self._flag
-        values = None if index in columns.episode else self._at_once(cells)
+        named = index in columns.episode or (index in columns.time and self._time_format)
+        values = None if named else self._at_once(cells)
         if values is None:
             values = np.fromiter((_or_nan(parse, cell) for cell in cells), np.float64, len(cells))
         sound = (values == 0) | (values == 1) if flag else np.abs(values) <= LARGEST
@@ -62,7 +72,7 @@ class Converter:
             if COMMA_NUMBER.fullmatch(text.replace(".", ",")) and np.isnan(values[row]):
                 fault += f" with the decimal mark {self._decimal!r}. See the option `decimal`"
             elif index in columns.time:
-                fault += '. To ignore this column, give "" for the option `time`'
+                fault += '. Give a `time_format` such as "%d/%m/%Y %H:%M:%S", or "" for `time`'
             raise LogError(f"{place(row)}, column {self._header[index].strip()}: {fault}")
         self._parts[index].append(values)
 
@@ -98,11 +108,13 @@ class Converter:
         return self._episodes.setdefault(name, len(self._episodes))
 
     def _seconds(self, cell: Any) -> float:
-        try:
-            return self._number(cell)
-        except (TypeError, ValueError):
+        if self._time_format:
+            moment = datetime.datetime.strptime(str(cell).strip(), self._time_format)
+        else:
+            with contextlib.suppress(TypeError, ValueError):
+                return self._number(cell)
             moment = datetime.datetime.fromisoformat(str(cell).strip())
-            return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+        return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
 
 
 def _or_nan(parse: Callable[[Any], float], cell: Any) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rankone.algorithms.logs import columns
-from rankone.algorithms.logs.cells import COMMA_NUMBER, Converter, Table
+from rankone.algorithms.logs.cells import COMMA_NUMBER, Converter, Spelling, Table
 from rankone.algorithms.logs.columns import LogError, Names
 
 _SEPARATORS = ",;\t| "
@@ -16,7 +16,7 @@ _HEAD_LINES, _STRETCH = 200, 1 << 12
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def read(path: Path, given: dict[str, Names], decimal: str | None, encoding: str) -> Table:
+def read(path: Path, given: dict[str, Names], spelling: Spelling, encoding: str) -> Table:
     """The table in a text file. Titles above the header, and blank rows, are passed over."""
     try:
         with path.open(encoding=encoding, newline="") as file:
@@ -33,8 +33,9 @@ def read(path: Path, given: dict[str, Names], decimal: str | None, encoding: str
             rows = _rows(reader, header, start)
             stretch = list(itertools.islice(rows, _STRETCH))
             numeric = [*roles.observations, *roles.actions, *roles.reward]
-            mark = decimal or _decimal_mark([row[i].strip() for _, row in stretch for i in numeric])
-            converter = Converter(header, roles, mark)
+            cells = [row[i].strip() for _, row in stretch for i in numeric]
+            mark = spelling.decimal or _decimal_mark(cells)
+            converter = Converter(header, roles, spelling._replace(decimal=mark))
             while stretch:
                 _convert(converter, stretch)
                 stretch = list(itertools.islice(rows, _STRETCH))

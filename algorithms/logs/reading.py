@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from rankone.algorithms import memory
 from rankone.algorithms.logs import arrays, delimited, typed
-from rankone.algorithms.logs.cells import Table
+from rankone.algorithms.logs.cells import Spelling, Table
 from rankone.algorithms.logs.columns import LogError, Names
 from rankone.algorithms.storage import PathLike
 from rankone.algorithms.transitions import Transitions
@@ -43,6 +43,7 @@ def read_transitions(
     truncated: str | None = None,
     episode: str | None = None,
     time: str | None = None,
+    time_format: str | None = None,
     max_gap: float | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
@@ -56,7 +57,8 @@ def read_transitions(
 
     Without next observations each row takes the following row's, unless the episode ends there
     or the time moves on by more than `max_gap` (by default 1.5 usual steps). Such a row is left
-    out, unless it is terminal. `decimal` and `encoding` are for CSV.
+    out, unless it is terminal. Times are numbers, ISO 8601, or as `time_format` tells
+    `strptime`. `decimal` and `encoding` are for CSV.
     """
     source = Path(path)
     given: dict[str, Names] = {
@@ -85,7 +87,7 @@ def read_transitions(
                 )
             data = arrays.read_minari(folder)
         else:
-            data = _assemble(_table(source, given, mark, encoding), gap)
+            data = _assemble(_table(source, given, Spelling(mark, time_format), encoding), gap)
     except LogError as error:
         raise LogError(f"{source}: {error}") from None
     if callable(reward):
@@ -94,14 +96,17 @@ def read_transitions(
     return data
 
 
-def _table(path: Path, given: dict[str, Names], decimal: str | None, encoding: str) -> Table:
+def _table(path: Path, given: dict[str, Names], spelling: Spelling, encoding: str) -> Table:
     if path.is_dir():
         raise LogError("it is a folder, and not a Minari data set")
     size, kind = path.stat().st_size, format_of(path)
     memory.require(size * (1.0 if kind in ("text", "json") else 3.0), f"reading {path}")
     if kind == "text":
-        return delimited.read(path, given, decimal, encoding)
-    return arrays.read_npz(path, given) if kind == "npz" else typed.read(path, kind, given)
+        return delimited.read(path, given, spelling, encoding)
+    spelling = spelling._replace(decimal=None)
+    if kind == "npz":
+        return arrays.read_npz(path, given, spelling)
+    return typed.read(path, kind, given, spelling)
 
 
 def _gaps(times: Vector, within: Array, max_gap: float | None) -> Array:

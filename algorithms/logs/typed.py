@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rankone.algorithms.logs import columns
-from rankone.algorithms.logs.cells import Converter, Table
+from rankone.algorithms.logs.cells import Converter, Spelling, Table
 from rankone.algorithms.logs.columns import LogError, Names
 from rankone.kernels.jit import Array
 
@@ -42,7 +42,7 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def read(path: Path, kind: str, given: dict[str, Names]) -> Table:
+def read(path: Path, kind: str, given: dict[str, Names], spelling: Spelling) -> Table:
     """The table in a "parquet" or "json" file. A column of lists counts as several columns."""
     source, file = _READERS[kind], [glob.escape(str(path.resolve()))]
     with _connection() as connection:
@@ -56,7 +56,7 @@ def read(path: Path, kind: str, given: dict[str, Names]) -> Table:
             else:
                 expressions[name] = f"{column} ->> '$'" if form == "JSON" else column
         header = list(expressions)
-        converter = Converter(header, columns.resolve(header, given))
+        converter = Converter(header, columns.resolve(header, given), spelling)
         chosen = ", ".join(f"{expressions[header[i]]} AS c{i}" for i in converter.needed)
         found = connection.execute(f"SELECT {chosen} FROM {source}", file).fetchnumpy()
     for index in converter.needed:

@@ -9,14 +9,15 @@ from rankone.environments import checks
 from rankone.kernels.jit import Array
 
 MAX_ACTIONS = 256
-MOST_DISCRETE = 20  # Distinct values, beyond which a component counts as continuous.
+# A component with more distinct values, or more consecutive whole numbers, is continuous.
+MOST_DISCRETE, MOST_CONSECUTIVE = 20, 40
 
 
 def _levels(values: Array, count: int | None, usual: int) -> Array:
     """A component's own values if they are few; else the middles of equal parts of its range."""
     distinct = np.unique(values)
     whole = values.dtype.kind == "i" and distinct[-1] - distinct[0] == len(distinct) - 1
-    if len(distinct) <= (count or (MAX_ACTIONS if whole else MOST_DISCRETE)):
+    if len(distinct) <= (count or (MOST_CONSECUTIVE if whole else MOST_DISCRETE)):
         return distinct
     count = count or usual
     low, high = np.quantile(values, [0.005, 0.995])  # A few wild values do not set the range.
@@ -55,6 +56,13 @@ def discretise(logged: Array, wanted: int | ArrayLike | None) -> tuple[Array, Ar
     from a range, a choice is the mean of the logged actions that it stands for. A choice that
     stands for none is dropped: nothing is known about it.
     """
+    if (
+        wanted is None
+        and logged.ndim > 1
+        and len(np.unique(logged[:1000], axis=0)) <= MOST_DISCRETE
+    ):
+        distinct = np.unique(logged, axis=0)
+        wanted = distinct if len(distinct) <= MOST_DISCRETE else None
     listed = wanted is not None and np.ndim(wanted) > 0
     if listed:
         choices = np.asarray(wanted)

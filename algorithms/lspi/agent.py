@@ -92,7 +92,7 @@ class LSPI:
         choices, codes = action_sets.discretise(transitions.actions, self._actions)
         features = self._features
         if features is None:
-            features = features_for(transitions)
+            features = features_for(transitions, len(choices))
         encode = Encoder(features, transitions.observations[:1])
         _require_room(encode.size, len(choices))
         if self.check_actions:

@@ -146,6 +146,12 @@ def test_what_is_written_reads_back(tmp_path_factory, ending, numbers, size, act
     same(read_transitions(path), data)
 
 
+def test_a_time_format_settles_day_and_month(read):
+    rows = [f"{day}/2024,{t},0,1" for t, day in enumerate(["30/01", "31/01", "01/02", "03/02"])]
+    data = read("\n".join(["time,obs,action,reward", *rows]), time_format="%d/%m/%Y")
+    assert data.observations.ravel().tolist() == [0, 1]
+
+
 def test_d4rl_arrays(tmp_path):
     path, points = tmp_path / "log.npz", np.arange(10, dtype=np.float32).reshape(5, 2)
     arrays = {

@@ -28,19 +28,18 @@ def changed(data, **arrays):
 @pytest.mark.parametrize(
     ("evaluator", "lam"), [("lstd", 0), ("lstd", 0.6), ("lspe", 0), ("lspe", 0.6), ("brm", 0)]
 )
-def test_the_weights_solve_the_equations_of_their_own_policy(pole, evaluator, lam, monkeypatch):
+def test_each_evaluation_solves_the_last_policys_equations(pole, evaluator, lam, monkeypatch):
     monkeypatch.setattr(sums, "SPAN", 1000)
     data = pole[:2500]
-    agent = LSPI(0.9, SMALL, evaluator=evaluator, lam=lam, ridge=0.3, pooling=0.2, tolerance=0).fit(
-        data
-    )
-    assert agent.convergence.converged
+    options = {"evaluator": evaluator, "lam": lam, "ridge": 0.3, "pooling": 0.2}
+    earlier, agent = (LSPI(0.9, SMALL, max_iterations=n, **options).fit(data) for n in (1, 2))
+    assert agent.convergence.kept == 1
 
     def pairs(points, actions):
         taken = actions[:, None] == logs.FORCES
         return (taken[..., None] * SMALL(points)[:, None]).reshape(len(points), -1)
 
-    greedy, live = agent.predict(data.next_observations), ~data.terminated
+    greedy, live = earlier.predict(data.next_observations), ~data.terminated
     left = pairs(data.observations, data.actions)
     differences = left - 0.9 * live[:, None] * pairs(data.next_observations, greedy)
     for t in range(1, len(data)):
@@ -170,6 +169,32 @@ def test_continuous_and_vector_actions():
     )
     listed = LSPI(actions=[[-1, 1], [1, 1], [0, 0]]).fit(data)
     assert listed.predict([[0.9]]).tolist() == [[1, 1]]
+
+
+def test_a_few_distinct_vectors_are_the_choices():
+    codes = np.arange(1200) % 12
+    data = Transitions(np.zeros(1200), np.eye(12)[codes], codes == 7, np.zeros(1200), None)
+    assert LSPI().fit(data).predict([0]).tolist() == np.eye(12)[[7]].tolist()
+
+
+def test_a_wild_reading_does_not_stretch_the_features(pole):
+    observations = pole.observations.copy()
+    observations[500, 1] = -9999
+    agent = LSPI().fit(changed(pole, observations=observations))
+    assert logs.score(POLE, agent.predict, 5, 0, 500)[0].min() == 500
+
+
+@pytest.mark.parametrize(("steps", "kind"), [(500, RBFGrid), (10_000, OneHot)])
+def test_whole_numbers_are_states_only_if_each_is_seen_often(steps, kind):
+    assert type(LSPI().fit(chain_walk(100, [3], 0.9).sample(steps)).features) is kind
+
+
+def test_a_warm_start_ends_at_the_same_policy(pole, monkeypatch):
+    cold = LSPI(tolerance=0).fit(pole)
+    monkeypatch.setattr("rankone.algorithms.lspi.agent._WARM_START", 10)
+    warm = LSPI(tolerance=0).fit(pole)
+    assert warm.convergence.changes[0] < cold.convergence.changes[0] / 2
+    assert np.mean(warm.predict(pole.observations) == cold.predict(pole.observations)) > 0.999
 
 
 def test_one_observation_gives_what_many_do(pole):
