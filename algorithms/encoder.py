@@ -16,6 +16,7 @@ from rankone.kernels.features import work_shape
 from rankone.kernels.jit import Matrix, bind
 from rankone.kernels.lanes import padded
 from rankone.kernels.pointers import MATRIX, VECTOR, Routine
+from rankone.kernels.vectors import LARGEST
 
 Features = Callable[[Matrix], ArrayLike]
 _BLOCK_BYTES = 1 << 18
@@ -96,11 +97,11 @@ class Encoder:
             each.entry_point(routine, points, np.zeros(work_shape(self.size)), out)
         elif len(points):
             rows[:, : self.size] = self._call(points, self.size)
-        if not np.vdot(rows, rows) <= checks.LARGEST**2:
+        if not np.vdot(rows, rows) <= LARGEST**2:
             row = np.argmax(np.nan_to_num(np.abs(rows).max(axis=1), nan=np.inf))
             raise ValueError(
                 f"the features of the observation {points[row].tolist()} are not all finite and "
-                f"within ±{checks.LARGEST:g}"
+                f"within ±{LARGEST:g}"
             )
         return rows
 

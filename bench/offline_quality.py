@@ -1,4 +1,4 @@
-"""How well offline learning does: `python -m bench.offline_quality [pole|regulator|bounds|scale]`.
+"""How well offline learning does: `python -m bench.offline_quality [NAME ...]`.
 
 The seeds here were not used to choose the defaults.
 """
@@ -15,6 +15,7 @@ from bench import logs
 from rankone.algorithms import offline
 from rankone.environments.features import RBFGrid
 from rankone.environments.registry import make
+from rankone.experiments.evaluators import compare_evaluators
 
 SEEDS = range(1000, 1020)
 
@@ -39,13 +40,19 @@ def pole():
 def regulator():
     """The cost of the learned policy, over that of the controller that made the log."""
     logged = logs.regulator_cost(logs.sluggish)
-    for dither in 0.03, 0.1, 0.3, 1.0:
+    for dither in 0.05, 0.1, 0.3, 1.0:
         data = [logs.regulator_log(logs.sluggish, dither, seed) for seed in SEEDS]
         costs = [logs.regulator_cost(offline.LSPI().fit(log).predict) / logged for log in data]
         share = np.median([offline.action_variation(log) for log in data])
         print(
             f"dither {dither} (variation {share:.2f}): median {np.median(costs):.2f}, worst {max(costs):.2f}"
         )
+
+
+def evaluators():
+    """Each method's value error after 10,000 samples, over 200 runs."""
+    for name in "boyan", "chain-20", "chain-50", "random-off-policy", "baird":
+        print(name, compare_evaluators(name, seed=SEEDS[0]), sep="\n")
 
 
 def bounds():
@@ -69,11 +76,12 @@ def bounds():
 def scale():
     """Time, and the whole process's memory with the log in it, for 300 features per action."""
     process, features = psutil.Process(), RBFGrid.over([-1.6, -7], [1.6, 7], [20, 15])
-    for steps in 10_000, 1_000_000, 3_000_000, 10_000_000:
+    offline.LSPI(0.95, features).fit(logs.random_steps(logs.lagoudakis_pole(), 1000, 0))  # Compile.
+    for steps in 1_000_000, 3_000_000, 10_000_000:
         data = logs.random_steps(logs.lagoudakis_pole(), steps, SEEDS[0])
         start, peak, done = time.perf_counter(), 0, threading.Event()
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            fitting = pool.submit(offline.LSPI(0.95, features, ridge=0.1).fit, data)
+            fitting = pool.submit(offline.LSPI(0.95, features).fit, data)
             fitting.add_done_callback(lambda _, done=done: done.set())
             while not done.wait(0.01):
                 peak = max(peak, process.memory_info().rss)
@@ -84,6 +92,6 @@ def scale():
 
 
 if __name__ == "__main__":
-    for measure in pole, regulator, bounds, scale:
+    for measure in pole, regulator, evaluators, bounds, scale:
         if measure.__name__ in (sys.argv[1:] or [measure.__name__]):
             measure()

@@ -118,7 +118,8 @@ def compare_evaluators(
 def _estimator(name: str, method: Method, problem: EvaluationProblem) -> Estimator:
     size, gamma = problem.n_features, problem.gamma
     if isinstance(method, type):
-        return method(size, gamma, action_values=problem.action_values)
+        made: Estimator = method(size, gamma, action_values=problem.action_values)
+        return made
     if not isinstance(method, Estimator):
         return CustomEstimator(method, size, gamma)
     if (method.n_features, method.gamma) != (size, gamma):

@@ -10,7 +10,7 @@ from rankone.kernels.jit import Array, Matrix, Vector, kernel
 from rankone.kernels.lanes import LANES, larger, load, padded, rounded, splat, store, total
 from rankone.kernels.pointers import Routine, call
 from rankone.kernels.registers import element, inverse_beyond, transpose, with_lane
-from rankone.kernels.vectors import dot, fill
+from rankone.kernels.vectors import LARGEST, dot, fill
 
 # One axis of a grid of Gaussians. Its centres are `count` entries of a vector, from `first`.
 AXIS = np.dtype(
@@ -78,7 +78,7 @@ def encode_grid(axes: Array, centres: Vector, points: Matrix, work: Vector, out:
             store(work, i * LANES, splat(0.0))
         for j in range(0, width, LANES):
             transpose(work, j * LANES, LANES, out, start * width + j, width)
-    return bool(total(squares) <= 1e200)
+    return bool(total(squares) <= LARGEST**2)
 
 
 def encode_each(encode: Routine, points: Matrix, work: Matrix, out: Matrix) -> None:
@@ -94,7 +94,7 @@ def best_for_one(encode: Routine, point: Vector, weights: Matrix, work: Matrix) 
     `work` is the map's scratch, and one more row. Returns -1 if a number is out of range.
     """
     for k in range(len(point)):
-        if not abs(point[k]) <= 1e100:
+        if not abs(point[k]) <= LARGEST:
             return -1
     for row in range(len(work)):
         fill(work[row], 0.0)

@@ -14,10 +14,9 @@ from rankone.kernels.inverse import NO_FLOOR, Inverse
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
 from rankone.kernels.lanes import LANES, TILE, load, load_part, splat, store, total
 from rankone.kernels.products import add_outers
-from rankone.kernels.vectors import axpy, dot, fill, magnitude
+from rankone.kernels.vectors import LARGEST, axpy, dot, fill, magnitude
 
 DONE, BAD_SAMPLE, DIVERGED = 0, 1, 2
-_LARGEST = 1e100
 INFLATION = 1e8  # The most that the inverse may be, times the square of a feature.
 
 
@@ -188,7 +187,7 @@ def incremental_step(settings: Settings, state: Incremental, reward: float) -> b
             best = j if abs(residual[j]) > abs(residual[best]) else best
         norm = magnitude(state.columns[best], sample.features)
         step = settings.step_size * residual[best] / norm if norm != 0.0 else 0.0
-        if not abs(step) < _LARGEST:
+        if not abs(step) < LARGEST:
             return False
         state.weights[best] += step
         axpy(-step, state.columns[best], residual)
@@ -206,7 +205,7 @@ def gradient_step(settings: Settings, state: Gradient, reward: float) -> bool:
         step_size = 1.0 / (peak * np.sqrt(1.0 + age)) if peak > 0.0 else 0.0
         state.peak[0] = peak
     step = step_size * (reward - dot(sample.difference, state.weights))
-    if not abs(step) * np.sqrt(dot(sample.trace, sample.trace)) < _LARGEST:
+    if not abs(step) * np.sqrt(dot(sample.trace, sample.trace)) < LARGEST:
         return False
     axpy(step, sample.trace, state.weights)
     state.steps[0] += 1.0
@@ -244,7 +243,7 @@ def learn_one(
         now = load_part(features, i, settings.size - i)
         then = load_part(next_features, i, settings.size - i)
         squares += now * now + then * then
-    if not (total(squares) + reward * reward <= _LARGEST**2 and 0.0 <= ratio <= _LARGEST):
+    if not (total(squares) + reward * reward <= LARGEST**2 and 0.0 <= ratio <= LARGEST):
         return BAD_SAMPLE
     observe(settings, state.sample, (features, next_features), 0, terminated, ratio)
     if not learn(settings, state, reward):

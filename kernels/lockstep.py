@@ -26,7 +26,7 @@ from rankone.kernels.lanes import (
     total,
 )
 from rankone.kernels.registers import element, inverse_beyond, prefetch, transpose
-from rankone.kernels.vectors import copy, fill
+from rankone.kernels.vectors import LARGEST, copy, fill
 
 _STEPS = 48  # Of rewards and flags, transposed at a time. Of features, about as many numbers.
 
@@ -61,7 +61,7 @@ def start(size: int, ridge: float) -> Group:
     """A group whose systems are ridge * I."""
     vectors = (np.zeros(size * LANES) for _ in range(4))
     matrix = np.repeat(np.eye(size) / ridge, LANES)
-    return Group(matrix, *vectors, np.zeros(LANES))  # type: ignore[call-arg, arg-type]
+    return Group(matrix, *vectors, np.zeros(LANES))  # type: ignore[call-arg]
 
 
 def scratch(size: int) -> Scratch:
@@ -126,12 +126,11 @@ def _band(x: Vector, at: int) -> Any:
 
 
 @kernel
-def _pass(group: Group, size: int, backward: bool, work: Scratch) -> None:
+def _pass(group: Group, size: int, work: Scratch) -> None:
     """Apply the waiting correction, and set column <- P z and row <- v^T P."""
     matrix, length, zero = group.matrix, size * LANES, splat(0.0)
     banded = size // BAND * BAND * LANES
-    for top in range(0, banded, BAND * LANES):
-        i = banded - BAND * LANES - top if backward else top
+    for i in range(0, banded, BAND * LANES):
         left, weights = _band(group.left, i), _band(work.difference, i)
         sums = zero, zero, zero, zero
         for j in range(0, length, LANES):
@@ -178,8 +177,7 @@ def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int)
         store(group.trace, i, carry * load(group.trace, i) + importance * now)
         error = error - difference * load(group.weights, i)
         squares += now * now + then * then
-    # Going back and forth finds the last rows of a large matrix still in the cache.
-    _pass(group, settings.size, settings.size > 24 and step % 2 == 1, work)
+    _pass(group, settings.size, work)
     denominator = terms = splat(1.0)
     for i in range(0, length, LANES):
         term = load(work.difference, i) * load(work.column, i)
@@ -223,7 +221,7 @@ def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: S
                 _interleave(rows.next_features, first, start, held * size, work, work.next_features)
                 for step in range(held):
                     squares += _step(settings, group, work, part + step, step)
-    return bool(total(squares) <= 1e200)
+    return bool(total(squares) <= LARGEST**2)
 
 
 @kernel

@@ -35,7 +35,7 @@ _REAL, _FLAG = (float, int, np.floating, np.integer), (bool, np.bool_)
 
 
 @functools.cache
-def _compiled(kind: type["Estimator"], single: bool) -> Any:
+def _compiled(kind: Any, single: bool) -> Any:
     """The entry point that feeds one sample, or rows of them, to an estimator of this kind."""
     small = kind(1)
     head = numba.typeof(small._settings), writable_type(small._state)
@@ -170,7 +170,7 @@ class Estimator:
             and isinstance(terminated, _FLAG)
             and isinstance(truncated, _FLAG)
         ):
-            status = _compiled(type(self), True)(
+            status = _compiled(self.__class__, True)(
                 self._settings, self._state, now, reward, then, terminated, truncated, ratio
             )
             if status == evaluation.DONE:
@@ -197,7 +197,7 @@ class Estimator:
         return self._weights
 
     def _learn(self, rows: Rows) -> None:
-        if _compiled(type(self), False)(self._settings, self._state, rows):
+        if _compiled(self.__class__, False)(self._settings, self._state, rows):
             raise self._diverged()
 
     def _finish(self) -> None:

@@ -14,6 +14,7 @@ from rankone.kernels import evaluation
 from rankone.kernels.evaluation import Rows, Sample
 from rankone.kernels.jit import Matrix, Vector, bind
 from rankone.kernels.pointers import MATRIX, VECTOR
+from rankone.kernels.vectors import LARGEST
 
 FORM = "update(weights, memory, features, reward, next_features, discount, ratio)"
 
@@ -56,5 +57,5 @@ class CustomEstimator(Estimator):
         signature = types.float64, VECTOR, MATRIX, writable_type(rows)
         loop = bind(evaluation.learn_custom, signature, learn=self._update)
         loop.entry_point(self.gamma, *self._state, rows)
-        if not np.abs(self._state.weights).max() < checks.LARGEST:
+        if not np.abs(self._state.weights).max() < LARGEST:
             raise self._diverged()

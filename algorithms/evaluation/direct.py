@@ -100,7 +100,7 @@ class LSPE(LSTD):
 class _Residuals(NamedTuple):
     products: Matrix  # Of (difference, reward) with itself.
     trace: Vector
-    count: Vector  # (1,)
+    weight: Vector  # (1,)
 
 
 class _Doubled(NamedTuple):
@@ -172,7 +172,7 @@ class BRM(Estimator):
             # The errors at steps k <= l meet in counts[k] * decay^(l - k) of the squared sums.
             decay, ends = self.gamma * self.lam, rows.terminated | rows.truncated
             counts = np.ones((len(errors), 1))
-            _scan(decay**2, ends, state.count, counts)
+            _scan(decay**2, ends, state.weight, counts)
             traces = counts * errors
             _scan(decay, ends, state.trace, traces)
             left = 2 * traces - counts * errors

@@ -12,6 +12,7 @@ from rankone.algorithms.transitions import Transitions, flags
 from rankone.environments import checks
 from rankone.kernels.evaluation import Rows, Settings
 from rankone.kernels.jit import Array, Vector
+from rankone.kernels.vectors import LARGEST
 
 GAMMA, RIDGE = 0.95, 1e-6
 MAX_FEATURES = 20_000  # For the methods that keep a square matrix.
@@ -20,7 +21,7 @@ MAX_FEATURES = 20_000  # For the methods that keep a square matrix.
 def _finite(name: str, value: Any, shape: tuple[int, ...], values: bool = True) -> Array:
     """`checks.finite`, in one pass over the data when all is well, or none without `values`."""
     array = checks.floats(name, value)
-    if array.shape == shape and (not values or np.vdot(array, array) <= checks.LARGEST**2):
+    if array.shape == shape and (not values or np.vdot(array, array) <= LARGEST**2):
         return array
     return checks.finite(name, array, shape)
 
@@ -70,7 +71,7 @@ def checked_settings(size: int, gamma: float, lam: float, ridge: float, actions:
         checks.whole("n_features", size),
         checks.number("gamma", gamma, 0.0, 1.0),
         checks.number("lam", lam, 0.0, 1.0),
-        checks.number("ridge", ridge, 0.0, checks.LARGEST),
+        checks.number("ridge", ridge, 0.0, LARGEST),
         bool(actions),
     )
 

@@ -20,6 +20,7 @@ from rankone.kernels import blocked, evaluation, inverse, tiled
 from rankone.kernels.batch import replicate, take
 from rankone.kernels.evaluation import Gradient, Incremental, Recursive, Rows, Sample
 from rankone.kernels.jit import bind
+from rankone.kernels.vectors import LARGEST
 
 _BLOCKED_FROM = 80  # Features. With fewer, one sample at a time is as fast.
 
@@ -35,7 +36,7 @@ def _blocked(block: int) -> Any:
 
 def invertible(ridge: float) -> float:
     """`ridge`, which must be large enough for the first inverse to exist."""
-    return checks.number("ridge", ridge, 1 / checks.LARGEST)
+    return checks.number("ridge", ridge, 1 / LARGEST)
 
 
 class RecursiveLSTD(Estimator):

@@ -126,7 +126,7 @@ class FiniteMDP:
         out = np.empty((3, int(steps)), np.int64)
         tables = map(cumulative, (self.start, self.policy(policy), self.transitions))
         stream = streams(checks.whole("seed", seed, 0), [checks.whole("run", run, 0)])[0]
-        walks.walk(*tables, stream, out)  # type: ignore[call-arg, arg-type]
+        walks.walk(*tables, stream, out)  # type: ignore[call-arg]
         return out
 
     def sample(self, steps: int, policy: ArrayLike | None = None, seed: int = 0) -> Transitions:

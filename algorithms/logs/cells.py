@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankone.algorithms.logs.columns import Columns, LogError
-from rankone.environments.checks import LARGEST
 from rankone.kernels.jit import Array
+from rankone.kernels.vectors import LARGEST
 
 _FLAGS = {"true": 1.0, "t": 1.0, "yes": 1.0, "false": 0.0, "f": 0.0, "no": 0.0}
 COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")  # noqa: RUF001

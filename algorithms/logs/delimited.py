@@ -53,6 +53,10 @@ def _reader(lines: Any, separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    return next(_reader([line.strip("\r\n")], separator), [])
+
+
 def _find_header(head: list[str], given: dict[str, Names]) -> tuple[int, str]:
     """The line and the separator that give the most known names."""
     if not any(line.strip() for line in head):
@@ -61,7 +65,7 @@ def _find_header(head: list[str], given: dict[str, Names]) -> tuple[int, str]:
         (at, separator): (columns.recognised(cells, given), separator != " " and len(cells) > 1)
         for separator in _SEPARATORS
         for at, line in enumerate(head)
-        if any(map(str.strip, cells := next(_reader([line.strip("\r\n")], separator), [])))
+        if any(map(str.strip, cells := _cells(line, separator)))
     }
     if not scores:
         raise LogError("it has no header")

@@ -46,7 +46,7 @@ def read(path: Path, kind: str, given: dict[str, Names], spelling: Spelling) -> 
     """The table in a "parquet" or "json" file. A column of lists counts as several columns."""
     source, file = _READERS[kind], [glob.escape(str(path.resolve()))]
     with _connection() as connection:
-        expressions = {}
+        expressions: dict[str, str] = {}
         for name, form, *_ in connection.execute(f"DESCRIBE FROM {source}", file).fetchall():
             column = _quoted(name)
             if form.endswith("]"):

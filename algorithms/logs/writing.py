@@ -39,7 +39,7 @@ def write_transitions(transitions: Transitions, path: PathLike) -> None:
 
 def _columns(data: Transitions) -> dict[str, Array]:
     stems = "obs", "action", "reward", "next_obs", "terminated", "truncated"
-    table = {}
+    table: dict[str, Array] = {}
     for stem, array in zip(stems, data.arrays().values(), strict=True):
         table |= (
             {stem: array} if array.ndim == 1 else {f"{stem}_{i}": x for i, x in enumerate(array.T)}

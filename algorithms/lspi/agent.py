@@ -44,8 +44,8 @@ class LSPI:
                     own weights. By default the features follow from the log.
     evaluator       "lstd", "lspe" or "brm". The first two take `lam`.
     ridge           What the system's diagonal starts at. It pulls values toward `baseline`.
-    pooling         A ridge that pulls the actions' weights toward one another. With the default
-                    smooth features these two are 0.01 and 0.3; otherwise 1e-6 and 0.
+    pooling         A ridge that pulls the actions' weights toward one another. Without a
+                    `ridge` they are 0.01 and 0.3, or for one-hot or your own features 1e-6 and 0.
     actions         The actions to choose from, or the most levels for each component.
     tolerance       It has converged once at most this share of the greedy actions changes.
     check_actions   Whether to refuse a log whose actions barely vary given the state.
@@ -133,12 +133,10 @@ class LSPI:
         return twin
 
     def _penalties(self, features: Features) -> tuple[float, float]:
-        smooth = self._features is None and not isinstance(features, OneHot)
-        ridge, pooling = _CAUTIOUS if smooth else _PLAIN
-        return (
-            ridge if self.ridge is None else self.ridge,
-            pooling if self.pooling is None else self.pooling,
-        )
+        """(ridge, pooling). Only the built-in maps have a known scale, and can overfit so easily."""
+        smooth = type(features) in MAPS.values() and not isinstance(features, OneHot)
+        usual = (self.ridge, 0.0) if self.ridge is not None else _CAUTIOUS if smooth else _PLAIN
+        return usual[0], usual[1] if self.pooling is None else self.pooling
 
     @property
     def _model(self) -> _Fitted:
@@ -270,7 +268,8 @@ class LSPI:
             checks.finite("actions", choices, (None,) * min(2, max(1, choices.ndim)))
             weights = checks.finite("weights", arrays["weights"], (len(choices), None))
             checks.number("the number of actions", len(choices), 1, action_sets.MAX_ACTIONS)
-            convergence = Convergence(**report | {"changes": tuple(report["changes"])})
+            report["changes"] = tuple(report["changes"])
+            convergence = Convergence(**report)
             level, default = (
                 checks.number("baseline", header["baseline"]),
                 header["default_features"],

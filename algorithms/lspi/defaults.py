@@ -17,9 +17,10 @@ def _survey(values: Vector) -> tuple[float, float, float, float, bool]:
     """(least, greatest, low, high, whole). `low` and `high` leave out wild readings."""
     least, greatest = values.min(), values.max()
     low, high = np.quantile(values[:: len(values) // 100_000 + 1], [0.005, 0.995])
-    reach = (high - low) / 4 if low < high else math.inf
+    reach = high - low if low < high else math.inf
+    usual = values[(low - reach <= values) & (values <= high + reach)]
     whole = all((part == np.rint(part)).all() for part in (values[:10], values))
-    return least, greatest, max(least, low - reach), min(greatest, high + reach), whole
+    return least, greatest, usual.min(), usual.max(), whole
 
 
 def features_for(data: Transitions, actions: int) -> FeatureMap:
