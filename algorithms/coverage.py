@@ -6,7 +6,7 @@ from rankone.algorithms.transitions import Transitions
 from rankone.kernels.jit import Array, Matrix
 
 FEWEST_STEPS = 100  # A shorter log is not judged.
-_LEAST_CONTINUOUS, _LEAST_DISCRETE = 0.02, 0.03
+_LEAST_CONTINUOUS, _LEAST_DISCRETE = 0.05, 0.03
 _FEW_VALUES = 20
 
 

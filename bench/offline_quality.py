@@ -42,7 +42,10 @@ def regulator():
     logged = logs.regulator_cost(logs.sluggish)
     for dither in 0.05, 0.1, 0.3, 1.0:
         data = [logs.regulator_log(logs.sluggish, dither, seed) for seed in SEEDS]
-        costs = [logs.regulator_cost(offline.LSPI().fit(log).predict) / logged for log in data]
+        costs = [
+            logs.regulator_cost(offline.LSPI(check_actions=False).fit(log).predict) / logged
+            for log in data
+        ]
         share = np.median([offline.action_variation(log) for log in data])
         print(
             f"dither {dither} (variation {share:.2f}): median {np.median(costs):.2f}, worst {max(costs):.2f}"
