@@ -170,7 +170,7 @@ class Estimator:
             and isinstance(terminated, _FLAG)
             and isinstance(truncated, _FLAG)
         ):
-            status = _compiled(self.__class__, True)(
+            status = _compiled(type(self), True)(  # type: ignore[arg-type]
                 self._settings, self._state, now, reward, then, terminated, truncated, ratio
             )
             if status == evaluation.DONE:
@@ -197,7 +197,7 @@ class Estimator:
         return self._weights
 
     def _learn(self, rows: Rows) -> None:
-        if _compiled(self.__class__, False)(self._settings, self._state, rows):
+        if _compiled(type(self), False)(self._settings, self._state, rows):  # type: ignore[arg-type]
             raise self._diverged()
 
     def _finish(self) -> None:
