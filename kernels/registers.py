@@ -1,0 +1,97 @@
+"""Register operations for kernels that hold a different sample, or run, in each lane."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from rankone.kernels.jit import intrinsic
+from rankone.kernels.lanes import LANES, Lanes
+
+_REGISTER = Lanes(types.float64)
+
+
+def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+@intrinsic
+def element(_: Any, array: Any, index: Any) -> Any:
+    """The value at flat `index` of a contiguous array, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return context.unpack_value(builder, array.dtype, _element(context, builder, array, *given))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def with_lane(_: Any, value: Any, lane: Any, scalar: Any) -> Any:
+    """`value`, with `scalar` in one lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.insert_element(given[0], given[2], given[1])
+
+    return value(value, types.intp, types.float64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line at flat `index`, which may be past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        address = builder.bitcast(_element(context, builder, array, *given), cgutils.voidptr_t)
+        arguments = [address, *map(ir.IntType(32), (0, 3, 1))]  # To read, to keep, and as data.
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+        )
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def inverse_beyond(_: Any, value: Any, limit: Any) -> Any:
+    """1 / value in the lanes where |value| is finite and above `limit`, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        zero, one, infinity = (_REGISTER.llvm([x] * LANES) for x in (0.0, 1.0, float("inf")))
+        negative = builder.fcmp_ordered("<", given[0], zero)
+        size = builder.select(negative, builder.fsub(zero, given[0]), given[0])
+        above, finite = (
+            builder.fcmp_ordered("<", *pair) for pair in ((given[1], size), (size, infinity))
+        )
+        return builder.select(builder.and_(above, finite), builder.fdiv(one, given[0]), zero)
+
+    return value(value, limit), emit
+
+
+@intrinsic
+def transpose(_: Any, source: Any, start: Any, stride: Any, out: Any, to: Any, step: Any) -> Any:
+    """out[to + i * step + j] <- source[start + j * stride + i], for i and j below `LANES`.
+
+    The indices are flat, into contiguous float64 arrays.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        def address(side: int, row: int) -> Any:
+            array, first, gap = given[side : side + 3]
+            index = builder.add(first, builder.mul(gap, gap.type(row)))
+            pointer = _element(context, builder, signature.args[side], array, index)
+            return builder.bitcast(pointer, _REGISTER.llvm.as_pointer())
+
+        rows = [builder.load(address(0, row), align=8) for row in range(LANES)]
+        order, half = ir.VectorType(ir.IntType(32), LANES), LANES // 2
+        # Interleaving the first half of the rows with the second, log2(LANES) times, transposes.
+        low = [lane // 2 + lane % 2 * LANES for lane in range(LANES)]
+        for _ in range(LANES.bit_length() - 1):
+            rows = [
+                builder.shuffle_vector(rows[i], rows[i + half], order([k + shift for k in low]))
+                for i in range(half)
+                for shift in (0, half)
+            ]
+        for i, row in enumerate(rows):
+            builder.store(row, address(3, i), align=8)
+
+    return types.void(source, types.intp, types.intp, out, types.intp, types.intp), emit
