@@ -6,6 +6,7 @@ from rankone.algorithms import saving
 from rankone.algorithms.agent import Agent
 from rankone.algorithms.baselines import CACLA, DynaLFAPS, DynaQ
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
+from rankone.algorithms.offline import LSPI
 from rankone.algorithms.online_lspi import OnlineLSPI
 from rankone.algorithms.storage import LoadError, PathLike, read_archive
 
@@ -23,7 +24,9 @@ def load(path: PathLike, env: Any = None, features: Any = None) -> Any:
     """
     header, arrays = read_archive(path)
     try:
-        if (kind := header["kind"]) not in LEARNERS:
+        if (kind := header["kind"]) == "LSPI":
+            return LSPI.restore(header, arrays, features)
+        if kind not in LEARNERS:
             raise LoadError(f"{path} holds a {kind!r}, which this version of rankone does not have")
         return saving.restore(LEARNERS[kind], header, arrays, env, features)
     except (KeyError, IndexError) as error:

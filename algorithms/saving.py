@@ -83,7 +83,8 @@ def restore(
         and header["features"]["kind"] == CustomFeatures.kind
         and problem.described_by
     ):
-        features = problem.described_by.features
+        own = problem.described_by.features
+        features = own if isinstance(own, CustomFeatures) else None
     state_size = arrays["world.state"].shape[1]
     if problem.task is None and problem.env is None:  # Keep the episode for a later load.
         problem = dataclasses.replace(problem, state_size=state_size)

@@ -40,8 +40,8 @@ def _summary(error: Exception) -> str:
     cause = lines[0] if lines else type(error).__name__
     if cause.startswith("No implementation") and len(lines) > 1:
         cause = f"numba cannot do {lines[1]}"
-    if field := re.match(r"Field '(\w+)' was not found in record with fields (.*)", cause):
-        cause = f"params has no {field[1]!r}, only {field[2]}"
+    if isinstance(error, KeyError):  # This is all that numba says of a record's missing field.
+        cause = f"params has no {cause}"
     place = re.search(r'File "(.+)", line (\d+)', text)
     if not place:
         return cause[:240]

@@ -8,6 +8,7 @@ from importlib.metadata import version
 import cyclopts
 import gymnasium
 
+from rankone.experiments.fit import fit
 from rankone.experiments.listing import show
 from rankone.experiments.train import evaluate, train
 
@@ -21,6 +22,7 @@ app = cyclopts.App(
 )
 app.command(train)
 app.command(evaluate)
+app.command(fit)
 app.command(show, name="list")
 
 # Faults in what the user gave, or in their machine. Anything else keeps its traceback.

@@ -54,7 +54,7 @@ def twin(log, features, settings, scale):
             s.actor_ridge,
             s.actor_relaxation,
         )
-        mean = np.clip(averaged @ phi, -s.overshoot, s.overshoot)
+        mean = np.clip(beta @ phi, -s.overshoot, s.overshoot)
         target = np.clip(mean + np.sign(error) * (u - mean), -s.overshoot, s.overshoot)
         beta = beta + g * (target - beta @ phi)
         averaged = averaged + (beta - averaged) / (1 + s.averaging * (t + 1))

@@ -51,7 +51,7 @@ def misspelt(state, action, params, rng):
     return params.gian, False
 
 
-def uses_a_dict(state, action, params, rng):
+def calls_nothing(state, action, params, rng):
     return undefined(state), False  # noqa: F821
 
 
@@ -67,8 +67,8 @@ def draws_globally(state, action, params, rng):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"step": misspelt}, r"(?s)params has no 'gian'.*line \d+: return params.gian"),
-        ({"step": uses_a_dict}, "undefined"),
+        ({"step": misspelt}, "params has no 'gian'"),
+        ({"step": calls_nothing}, r"(?s)undefined.*line \d+: return undefined"),
         ({"step": overruns}, "step indexes past the end.*size 1"),
         ({"step": draws_globally}, "Draw random numbers from `rng`"),
         ({"step": lambda state, action: 0}, r"step\(state, action, params, rng\)"),

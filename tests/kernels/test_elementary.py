@@ -47,7 +47,10 @@ def test_draws_have_their_distributions_and_are_the_same_in_python():
     @numba.njit
     def draw(stream, count):
         return np.array(
-            [[normal(stream), uniform(stream, -1.0, 3.0), integer(stream, 5)] for _ in range(count)]
+            [
+                (normal(stream), uniform(stream, -1.0, 3.0), 1.0 * integer(stream, 5))
+                for _ in range(count)
+            ]
         )
 
     normals, uniforms, integers = draw(streams(0, [0])[0], 1_000_000).T
