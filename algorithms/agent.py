@@ -253,7 +253,12 @@ class Agent(Runs):
             )
         world = self.new_world(problem, EVALUATING + 2 * checks.whole("seed", seed, 0))
         setup = self.new_setup(problem, limit or problem.limit or EVALUATION_LIMIT)
-        goal = {"episodes": episodes, "exploring": exploring, "record": record, "starts": starts}
+        goal: dict[str, Any] = {
+            "episodes": episodes,
+            "exploring": exploring,
+            "record": record,
+            "starts": starts,
+        }
         return Rollout(setup, self.state, self.scaling, world, learning=False, **goal)
 
     def _score(self, which: Array, episodes: int, threads: int) -> tuple[Array, Array]:

@@ -61,4 +61,4 @@ class ChoosingAgent(Agent):
                 blocks.append(np.eye(len(centres)))
             else:
                 blocks.append(RBFGrid([centres], periods=2 * math.pi * (kind == HEADING))(values))
-        return functools.reduce(np.kron, blocks)
+        return functools.reduce(lambda left, right: np.kron(left, right), blocks)

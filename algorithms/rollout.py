@@ -111,14 +111,14 @@ class Rollout:
     def unfinished(self) -> Array:
         """Whether each run is short of its present goal."""
         going = (self.world.fault[:, 0] == SOUND) & (self.world.samples[:, 0] < self.goal.samples)
-        return np.asarray(going & (self.pinned.job.log.count[:, 0] < self.goal.episodes))
+        return np.asarray(going & (self.pinned.job.log.filled[:, 0] < self.goal.episodes))
 
     def make_room(self) -> None:
         """Double the log or the tape, if a run that is not finished has filled it."""
         job, going = self.pinned.job, self.unfinished()
-        if (job.log.count[going] == (room := job.log.returns.shape[1])).any():
+        if (job.log.filled[going] == (room := job.log.returns.shape[1])).any():
             job = job._replace(log=self._log(job.log, 2 * room))
-        if (room := job.tape.rewards.shape[1]) and (job.tape.count[going] == room).any():
+        if (room := job.tape.rewards.shape[1]) and (job.tape.filled[going] == room).any():
             job = job._replace(tape=self._tape(job.tape, 2 * room))
         if job is not self.pinned.job:
             self.pinned = Pinned(job)
@@ -132,11 +132,11 @@ class Rollout:
         """The share of the work that is done."""
         if self._episodes is None:
             return float(self.steps.mean() / (self._steps or 1))
-        return float(self.pinned.job.log.count.mean() / (self._episodes or 1))
+        return float(self.pinned.job.log.filled.mean() / (self._episodes or 1))
 
     def history(self) -> History:
         log = self.pinned.job.log
-        counts = log.count[:, 0].copy()
+        counts = log.filled[:, 0].copy()
         missing = np.arange(counts.max()) >= counts[:, None]
         returns, discounted, lengths = (array[:, : counts.max()].copy() for array in log[:3])
         returns[missing] = discounted[missing] = np.nan
@@ -147,5 +147,5 @@ class Rollout:
         """What each run recorded."""
         tape = self.pinned.job.tape
         tape = tape._replace(actions=tape.actions.astype(np.int64)) if whole_actions else tape
-        counts = enumerate(tape.count[:, 0])
+        counts = enumerate(tape.filled[:, 0])
         return [Transitions(*(array[run, :count] for array in tape[:-1])) for run, count in counts]

@@ -50,8 +50,8 @@ class Runs:
         together = problem.env.num_envs if isinstance(problem.env, VectorEnv) else None
         runs = (together or 1) if runs is None else runs
         indices = (
-            None if np.ndim(runs) == 0 else [checks.whole("a run's index", i, 0) for i in runs]
-        )  # type: ignore[union-attr]
+            [checks.whole("a run's index", i, 0) for i in np.ravel(runs)] if np.ndim(runs) else None
+        )
         self.runs = checks.whole("runs", runs if indices is None else len(indices))
         if together not in (None, self.runs):
             raise ValueError(

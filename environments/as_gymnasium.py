@@ -1,6 +1,6 @@
 """Compiled tasks as Gymnasium environments, single and vector."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numba
@@ -58,8 +58,9 @@ class _Copies:
         self._advance = bind(
             task_batch.advance, signature, False, **task.parts, **sizes
         ).entry_point
-        signature = numba.typeof(self._bounds), matrix
-        self._are_valid = bind(task_batch.are_valid, signature, False, **sizes).entry_point
+        self._are_valid = bind(
+            task_batch.are_valid, (numba.typeof(self._bounds), matrix), False, **sizes
+        ).entry_point
 
     def reset(self, seed: Any, generator: np.random.Generator) -> Array:
         """Copy i takes the seed `seed + i`, as in Gymnasium's own vector environments."""
@@ -68,7 +69,7 @@ class _Copies:
         if seed is not None:
             seeds = [int(seed) + i for i in range(self.count)] if np.ndim(seed) == 0 else seed
             self.copies.streams[:] = streams(0, [int(each) % 2**64 for each in seeds])
-        self.copies.ended[:], self.copies.count[0], self.seeded = (
+        self.copies.ended[:], self.copies.endings[0], self.seeded = (
             np.arange(self.count),
             self.count,
             True,
@@ -148,7 +149,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         return self._shaped(self._copies.reset(seed, self.np_random)), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._copies.copies.count[0] = 0  # A single environment never resets itself.
+        self._copies.copies.endings[0] = 0  # A single environment never resets itself.
         observations, rewards, terminated, truncated = self._copies.step(action)
         return self._shaped(observations), rewards.item(), terminated.item(), truncated.item(), {}
 
@@ -159,9 +160,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
 class TaskVectorEnv(VectorEnv[Any, Any, Any]):
     """`num_envs` copies of a task, stepped by one compiled loop."""
 
-    metadata: ClassVar[dict[str, Any]] = TaskEnv.metadata | {
-        "autoreset_mode": AutoresetMode.NEXT_STEP
-    }  # type: ignore[misc]
+    metadata = TaskEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,

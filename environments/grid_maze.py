@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from rankone.environments import hints
 from rankone.environments.canvas import BLUE, GREEN, GREY, Canvas
 from rankone.environments.features import OneHot
 from rankone.environments.task import Task
@@ -75,6 +76,7 @@ def grid_maze(*, layout: Sequence[str] = LAYOUT, limit: int | None = 10_000) -> 
         limit=limit,
         gamma=0.95,
         features=OneHot(walls.size),
+        hints=hints.GRID_MAZE,
         labels=("cell", "move"),
         draw=_draw,
     )

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from rankone.environments import checks
+from rankone.environments import checks, hints
 from rankone.environments.canvas import BLUE, GREEN, GREY, Canvas
 from rankone.environments.features import RBFGrid
 from rankone.environments.task import Task
@@ -21,18 +21,6 @@ from rankone.kernels.random import Stream
 
 # Each is (left, right, bottom, top). The paper's text gives the first two.
 WALLS = ((4.0, 6.0, 1.0, 2.0), (5.0, 7.0, 4.0, 5.0), (2.0, 3.0, 2.0, 4.0))
-
-_HINTS = {
-    "online-lspi": {"heading_points": 4, "hold": 3},
-    "dyna-lfa-ps": {"heading_points": 4, "hold": 3},
-    "dyna-lstd-pa": {
-        "ridge": 1 / 30,
-        "actor_ridge": 0.08,
-        "sigma": 0.6,
-        "sigma_floor": 0.2,
-        "sigma_steps": 350.0,
-    },
-}
 
 
 @kernel
@@ -101,7 +89,7 @@ def maze(
         limit=limit,
         gamma=0.99,
         features=RBFGrid.over([size / 16] * 2, [size] * 2, 6),
-        hints=_HINTS,
+        hints=hints.MAZE,
         labels=("x", "y", "heading (rad)"),
         draw=_draw,
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from rankone.environments import checks
+from rankone.environments import checks, hints
 from rankone.environments.canvas import Canvas
 from rankone.environments.features import RBFGrid
 from rankone.environments.task import Task
@@ -20,19 +20,6 @@ from rankone.kernels.jit import Vector, kernel
 from rankone.kernels.random import Stream
 
 _TORQUE_CONSTANT, _RESISTANCE = 5.36e-2, 9.5
-
-_HINTS = {
-    "online-lspi": {"gamma": 0.98, "hold": 16, "epsilon_steps": 8000.0, "ridge": 0.05},
-    "dyna-lfa-ps": {"hold": 8},
-    "dyna-lstd-pa": {
-        "ridge": 1 / 30,
-        "actor_ridge": 0.08,
-        "sigma": 0.45,
-        "sigma_floor": 0.13,
-        "sigma_steps": 350.0,
-        "overshoot": 1.1,
-    },
-}
 
 
 @kernel
@@ -89,6 +76,9 @@ def pendulum(
     }
     bound = np.array([math.pi, max_rate])
     centres = np.linspace(-3, 3, 13), np.linspace(-25, 25, 11) * (max_rate / (8 * math.pi))
+    fewer = RBFGrid.over(
+        -bound, bound, [10, 9], periodic=[True, False], width=0.6
+    )  # LSPI has them for each action.
     return Task(
         name="pendulum",
         reset=_reset,
@@ -99,7 +89,7 @@ def pendulum(
         limit=limit,
         gamma=0.99,
         features=RBFGrid(centres),
-        hints=_HINTS,
+        hints=hints.PENDULUM | {"online-lspi": hints.PENDULUM["online-lspi"] | {"features": fewer}},
         labels=("angle (rad)", "rate (rad/s)", "voltage (V)"),
         draw=_draw,
     )

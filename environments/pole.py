@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from rankone.environments import checks
+from rankone.environments import checks, hints
 from rankone.environments.canvas import BLUE, GREY, Canvas
 from rankone.environments.features import RBFGrid
 from rankone.environments.task import Task
@@ -18,17 +18,6 @@ from rankone.kernels.elementary import clip, sincos
 from rankone.kernels.integrate import runge_kutta
 from rankone.kernels.jit import Vector, kernel
 from rankone.kernels.random import Stream, uniform
-
-_HINTS = {
-    "dyna-lstd-pa": {
-        "ridge": 1 / 30,
-        "sigma": 0.5,
-        "sigma_floor": 0.02,
-        "sigma_steps": 200.0,
-        "overshoot": 2.0,
-        "actor_ridge": 0.03,
-    }
-}
 
 
 @kernel
@@ -107,7 +96,7 @@ def pole(
         limit=limit,
         gamma=0.9,
         features=RBFGrid.over(*view, 5),
-        hints=_HINTS,
+        hints=hints.POLE,
         labels=("angle (rad)", "rate (rad/s)", "force (N)"),
         view=view,
         draw=_draw,

@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from rankone.environments import checks
+from rankone.environments import checks, hints
 from rankone.environments.canvas import BLUE, GREEN, GREY, ORANGE, Canvas
 from rankone.environments.features import Bearings
 from rankone.environments.task import Task
@@ -35,17 +35,6 @@ CANS = (
     (0.2, 0.6),
 )
 _FIRST, _PLACE, _OUTSTANDING = 2, 3, 2  # Where places begin in the state, and their layout.
-
-_HINTS = {
-    "online-lspi": {"heading_points": 4, "features": Bearings(0.1, 3)},
-    "dyna-lstd-pa": {
-        "ridge": 1 / 30,
-        "actor_ridge": 0.08,
-        "sigma": 0.6,
-        "sigma_floor": 0.2,
-        "sigma_steps": 350.0,
-    },
-}
 
 
 @kernel
@@ -128,6 +117,7 @@ def robot(
         "reach": checks.positive("reach", reach),
         "stride": checks.positive("stride", stride),
     }
+    fewer = Bearings(reach, 3)  # LSPI has them for each action.
     return Task(
         name="robot",
         reset=_reset,
@@ -142,7 +132,7 @@ def robot(
         limit=limit,
         gamma=0.9,
         features=Bearings(reach),
-        hints=_HINTS,
+        hints=hints.ROBOT | {"online-lspi": hints.ROBOT["online-lspi"] | {"features": fewer}},
         labels=("x offset", "y offset", "is the station", "within reach", "mode", "heading (rad)"),
         view=([-0.5, -0.5, 0.0, 0.0], [0.5, 0.5, 0.0, 0.0]),
         draw=_draw,

@@ -22,6 +22,8 @@ _NO_BOUND = 1e18
 
 
 def _bounds(space: Any) -> tuple[Vector, Vector]:
+    low: Any
+    high: Any
     if isinstance(space, gym.Discrete):
         low, high = space.start, int(space.start) + int(space.n) - 1
     elif isinstance(space, gym.MultiDiscrete):

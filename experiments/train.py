@@ -234,7 +234,7 @@ def _problem_for(path: Path, env: str | None, settings: dict[str, Any]) -> Probl
     name, saved = read_archive(path)[0].get("recipe") or (None, {})
     if env is None and name not in TASKS:
         raise ValueError("to change its parameters, name the environment with --env")
-    chosen = env or name
+    chosen = str(env or name)
     return Problem.named(
         chosen, (saved if chosen == name else {}) | options.split(chosen, None, settings)[1]
     )

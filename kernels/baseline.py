@@ -23,7 +23,7 @@ class Baseline(NamedTuple):
     level: Vector
     best: Vector
     worst: Vector
-    count: Array
+    steps: Array
     settled: Array
 
 
@@ -40,11 +40,11 @@ def follow(baseline: Baseline, reward: float, terminated: bool, gamma: float) ->
     settles = terminated or gamma == 1.0  # Undiscounted, a baseline would be worth infinity.
     best, worst = max(baseline.best[0], reward), min(baseline.worst[0], reward)
     baseline.best[0], baseline.worst[0], baseline.settled[0] = best, worst, settles
-    baseline.count[0] += 1
+    baseline.steps[0] += 1
     level = 0.0
     if best > worst and not settles:
         level = best
-    elif baseline.count[0] > _PATIENCE and not settles:
+    elif baseline.steps[0] > _PATIENCE and not settles:
         level = best + abs(best)
     rise: float = level - baseline.level[0]
     baseline.level[0] = level

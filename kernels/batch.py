@@ -32,7 +32,7 @@ def leaves(state: Any, path: str = "") -> Iterator[tuple[str, Array]]:
 def mapped(function: Callable[[Any], Any], state: State) -> State:
     """`state`, with `function` applied to each of its arrays in the order of `leaves`."""
     if isinstance(state, tuple):
-        return type(state)(*(mapped(function, field) for field in state))  # type: ignore[arg-type]
+        return type(state)(*(mapped(function, field) for field in state))
     return function(state)  # type: ignore[no-any-return]
 
 

@@ -44,7 +44,7 @@ class CACLAState(NamedTuple):
 
 
 def initial(size: int, outputs: int) -> CACLAState:
-    vectors = [np.zeros(padded(size))] * 4
+    vectors = (np.zeros(padded(size)),) * 4
     policy = gaussian_policy.initial(size, outputs)
     return CACLAState(policy, baseline.initial(), *vectors, np.zeros(outputs), np.zeros(1))
 

@@ -36,14 +36,14 @@ class DynaQState(NamedTuple):
     rewards: Matrix
     successors: Array
     pairs: Array  # (states * candidates, 2) Those seen, in order,
-    count: Array  # (1,) and how many.
+    seen: Array  # (1,) and how many.
 
 
 def initial(size: int, candidates: Matrix) -> DynaQState:
     table = np.zeros((size, len(candidates)))
-    model = table, np.full(table.shape, _UNSEEN), np.zeros((table.size, 2), np.int64)
+    successors, pairs = np.full(table.shape, _UNSEEN), np.zeros((table.size, 2), np.int64)
     parts = epsilon_greedy.initial(candidates), baseline.initial()
-    return DynaQState(*parts, table, *model, np.zeros(1, np.int64))
+    return DynaQState(*parts, table, table, successors, pairs, np.zeros(1, np.int64))
 
 
 @kernel
@@ -79,15 +79,15 @@ def update(
     cell = _cell(state, step.features, step)
     action = epsilon_greedy.nearest(state.chooser, actions, step.action)
     if state.successors[cell, action] == _UNSEEN:
-        state.pairs[state.count[0], 0], state.pairs[state.count[0], 1] = cell, action
-        state.count[0] += 1
+        state.pairs[state.seen[0], 0], state.pairs[state.seen[0], 1] = cell, action
+        state.seen[0] += 1
     state.rewards[cell, action] = reward
     state.successors[cell, action] = (
         _TERMINAL if terminated else _cell(state, step.next_features, step)
     )
     _back_up(state, settings, step, cell, action)
     for _ in range(settings.planning):
-        pair = state.pairs[integer(step.stream, state.count[0])]
+        pair = state.pairs[integer(step.stream, state.seen[0])]
         _back_up(state, settings, step, pair[0], pair[1])
     exploration.tick(state.chooser.clock, step, baseline.is_blank(state.baseline))
     return True

@@ -58,7 +58,7 @@ class Log(NamedTuple):
     returns: Vector
     discounted: Vector
     lengths: Array
-    count: Array  # (1,)
+    filled: Array  # (1,)
 
 
 class Tape(NamedTuple):
@@ -70,14 +70,14 @@ class Tape(NamedTuple):
     next_observations: Matrix
     terminated: Array
     truncated: Array
-    count: Array  # (1,)
+    filled: Array  # (1,)
 
 
 class Goal(NamedTuple):
     """What this call is to do."""
 
     samples: Any  # Stop at this `world.samples`,
-    episodes: Any  # or at this `log.count`.
+    episodes: Any  # or at this `log.filled`.
     learning: Any
     exploring: Any
     starts: Matrix  # A state for each episode, or none.

@@ -46,22 +46,22 @@ def _decide(job: Job, exploring: bool) -> None:
 
 @kernel
 def _record(job: Job, reward: float, terminated: bool, truncated: bool) -> None:
-    tape, step, row = job.tape, job.world.step, job.tape.count[0]
+    tape, step, row = job.tape, job.world.step, job.tape.filled[0]
     if row < len(tape.rewards):
         assign(step.observation, tape.observations[row])
         assign(step.action, tape.actions[row])
         assign(step.next_observation, tape.next_observations[row])
         tape.rewards[row], tape.terminated[row], tape.truncated[row] = reward, terminated, truncated
-        tape.count[0] += 1
+        tape.filled[0] += 1
 
 
 @kernel
 def _log_episode(job: Job) -> None:
-    world, log, row = job.world, job.log, job.log.count[0]
+    world, log, row = job.world, job.log, job.log.filled[0]
     if row < len(log.returns):
         log.returns[row], log.discounted[row] = world.total[0], world.discounted[0]
         log.lengths[row] = world.step.age[0]
-        log.count[0] += 1
+        log.filled[0] += 1
 
 
 @kernel
@@ -107,8 +107,8 @@ def _has_work(job: Job) -> bool:
     return (
         job.world.fault[0] == SOUND
         and job.world.samples[0] < job.goal.samples
-        and job.log.count[0] < min(job.goal.episodes, len(job.log.returns))
-        and not 0 < len(job.tape.rewards) == job.tape.count[0]
+        and job.log.filled[0] < min(job.goal.episodes, len(job.log.returns))
+        and not 0 < len(job.tape.rewards) == job.tape.filled[0]
     )
 
 
@@ -126,7 +126,7 @@ def roll(memory: Array, first: int, end: int, budget: int) -> int:
                 return run
             budget -= 1
             if not world.running[0]:
-                given = starts[job.log.count[0]] if len(starts) else world.state[:0]
+                given = starts[job.log.filled[0]] if len(starts) else world.state[:0]
                 call(job.setup.start, (world.state, given, world.stream, step.next_observation))
                 if not is_sound(step.next_observation):
                     world.fault[0] = BAD_INPUT

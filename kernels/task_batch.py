@@ -20,7 +20,7 @@ class Copies(NamedTuple):
     streams: Array
     ages: Array
     ended: Array  # The indices of the copies whose episode has ended,
-    count: Array  # (1,) and how many there are.
+    endings: Array  # (1,) and how many there are.
     first_states: Matrix  # Scratch,
     first_streams: Array  # as is this.
 
@@ -36,7 +36,7 @@ def advance(
     truncated: Array,
 ) -> None:
     """Step each copy, but begin a new episode in those that had ended."""
-    ended = copies.ended[: copies.count[0]]
+    ended = copies.ended[: copies.endings[0]]
     # A loop that skipped the ended copies would not vectorise. So they step from their new
     # start like the others, and are then put back there.
     for k, i in enumerate(ended):
@@ -62,7 +62,7 @@ def advance(
     for i in range(len(rewards)):
         copies.ended[count] = i
         count += terminated[i] | truncated[i]
-    copies.count[0] = count
+    copies.endings[0] = count
 
 
 def are_valid(components: Array, actions: Matrix) -> bool:

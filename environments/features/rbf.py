@@ -52,7 +52,7 @@ class RBFGrid(FeatureMap):
     ) -> None:
         axes = [checks.finite("each axis's centres", axis, (None,)) for axis in centres]
         counts = [len(axis) for axis in axes]
-        if not (counts and min(counts)):
+        if not counts or 0 in counts:
             raise ValueError("centres needs at least one axis, and a centre on each")
         size = checked_size(math.prod(counts))
         if widths is None:
