@@ -89,8 +89,11 @@ class Runs:
             name: functools.partial(scale, s) for name, s in self.SETTINGS.items() if s.scales
         }
         hints = dict(self.problem.hints(self.name))
-        # What a task hints for such settings suits its own features only.
-        return scaled | hints if self._has_own_features else hints | scaled
+        if self._has_own_features:
+            return scaled | hints
+        # A task's hints were found with its own features, and suit only that kind.
+        alike = type(self.features) is type(getattr(self.problem.described_by, "features", None))
+        return (hints if alike else {"gamma": hints["gamma"]}) | scaled
 
     def _check_settings(self) -> None:
         """Raise if the settings, each sound alone, do not fit together."""

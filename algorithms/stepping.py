@@ -48,8 +48,7 @@ class Stepper:
         ends, cuts = self._numbers("terminated", terminated), self._numbers("truncated", truncated)
         diverged = False
         for run in range(self._runs):
-            # If `act` chose for this observation, that choice stands; if not, one is made now.
-            sound = not self._go(run, before[run], SEE | DECIDE) & DIVERGED
+            sound = not self._go(run, before[run], SEE) & DIVERGED
             self._adopt(self._rollout.pinned.memory, run, applied[run])
             status = self._go(run, after[run], CONCLUDE, rewards[run], ends[run], cuts[run])
             diverged |= sound and status & DIVERGED > 0

@@ -33,6 +33,15 @@ POLE: Hints = {
         "epsilon_steps": 84,
         "hold": 1,
     },
+    "online-lspi": {
+        "gamma": 0.848,
+        "ridge": 0.019,
+        "interval": 19,
+        "epsilon": 0.16,
+        "epsilon_floor": 0.00086,
+        "epsilon_steps": 170,
+        "hold": 1,
+    },
 }
 
 MAZE: Hints = {
@@ -43,7 +52,16 @@ MAZE: Hints = {
         "sigma_floor": 0.2,
         "sigma_steps": 350,
     },
-    "online-lspi": {"heading_points": 4, "hold": 3},
+    "online-lspi": {
+        "heading_points": 4,
+        "hold": 4,
+        "gamma": 0.984,
+        "ridge": 0.13,
+        "interval": 5,
+        "epsilon": 0.24,
+        "epsilon_floor": 0.015,
+        "epsilon_steps": 470,
+    },
     "dyna-lfa-ps": {
         "heading_points": 4,
         "gamma": 0.995,
@@ -107,7 +125,16 @@ ROBOT: Hints = {
         "sigma_floor": 0.2,
         "sigma_steps": 350,
     },
-    "online-lspi": {"heading_points": 4},
+    "online-lspi": {
+        "heading_points": 4,
+        "gamma": 0.878,
+        "ridge": 0.011,
+        "interval": 8,
+        "epsilon": 0.84,
+        "epsilon_floor": 0.026,
+        "epsilon_steps": 1200,
+        "hold": 1,
+    },
     "cacla": {
         "gamma": 0.911,
         "lam": 0.14,
@@ -140,5 +167,23 @@ GRID_MAZE: Hints = {
         "sigma_floor": 0.072,
         "sigma_steps": 640,
         "overshoot": 1.5,
+    },
+    "dyna-lfa-ps": {
+        "gamma": 0.975,
+        "value_rate": 0.17,
+        "model_rate": 0.49,
+        "planning_rate": 0.38,
+        "epsilon": 0.054,
+        "epsilon_floor": 0.0053,
+        "epsilon_steps": 470,
+        "hold": 1,
+    },
+    "dyna-q": {
+        "gamma": 0.981,
+        "value_rate": 1,
+        "epsilon": 0.023,
+        "epsilon_floor": 0.00082,
+        "epsilon_steps": 150,
+        "hold": 1,
     },
 }

@@ -12,8 +12,9 @@ _CYCLE, _EARLY_STEPS, _LATE_RATE, _BLANK_RATE = 1000, 100, 0.04, 0.005
 def tick(clock: Vector, step: Step, blank: bool) -> None:
     """Advance the clock that exploration decays by.
 
-    It runs at full speed for 100 of every 1,000 steps of an episode, so that one long episode does
-    not spend it all. It all but stands while every step has been like the others, with nothing yet to exploit.
+    It runs at full speed for 100 of every 1,000 steps of an episode, so that one long episode
+    does not spend it all. It all but stands while every step has been like the others, with
+    nothing yet to exploit.
     """
     clock[0] += _BLANK_RATE if blank else 1.0 if step.age[0] % _CYCLE < _EARLY_STEPS else _LATE_RATE
 

@@ -5,7 +5,7 @@ the two, and `drive` lets Python stand in for it.
 """
 
 from rankone.kernels import learner, scaling
-from rankone.kernels.actions import explain
+from rankone.kernels.actions import decode, explain
 from rankone.kernels.batch import take
 from rankone.kernels.jit import Array, Vector, kernel
 from rankone.kernels.job import BAD_INPUT, DIVERGED, SOUND, Job
@@ -176,7 +176,12 @@ def drive(
 def adopt(memory: Array, run: int, applied: Vector) -> None:
     """Make `applied` the action of the step in progress."""
     job = take(memory[0], run)
-    explain(job.setup.actions, applied, job.world.step.action, job.world.step.outputs)
+    step, actions = job.world.step, job.setup.actions
+    if not job.world.decided[0]:  # Nothing was proposed, so compare it with the policy's mean.
+        _decide(job, True)
+        assign(step.mean, step.outputs)
+        decode(actions, step.outputs, step.action)
+    explain(actions, applied, step.action, step.outputs)
 
 
 def query(memory: Array, observations: Array, out: Array, exploring: bool, values: bool) -> bool:

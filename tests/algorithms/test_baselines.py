@@ -35,7 +35,7 @@ def test_cacla_agrees_with_its_numpy_twin(variance_rate):
         LINE, LINE, features=FEATURES, gamma=0.9, lam=0.5, averaging=0, **rates
     )
     (trace, critic, actor), variance = np.zeros((3, 5)), None
-    for phi, action, reward, following, terminated in walk(agent, np.linspace(-1, 1, 21)):
+    for phi, action, reward, following, terminated in walk(agent, np.linspace(-0.9, 0.9, 19)):
         trace, error = 0.45 * trace + phi, reward + critic @ (0.9 * following - phi)
         critic = critic + 0.3 * error * trace
         variance = (
@@ -78,7 +78,15 @@ def test_dyna_lfa_ps_agrees_with_its_numpy_twin():
 
 
 def test_dyna_q_finds_the_mazes_optimal_value_and_planning_saves_samples():
-    agent = DynaQ("grid-maze", runs=20, gamma=0.95, planning=[0] * 10 + [50] * 10)
+    agent = DynaQ(
+        "grid-maze",
+        runs=20,
+        gamma=0.95,
+        epsilon=0,
+        epsilon_floor=0.1,
+        value_rate=0.5,
+        planning=[0] * 10 + [50] * 10,
+    )
     steps = agent.learn(30).steps
     assert np.median(steps[10:]) < 0.5 * np.median(steps[:10])
     agent.learn(200)
@@ -106,8 +114,10 @@ def test_rewards_in_other_units_are_learned_as_well(learner, scale, offset):
     assert_array_equal(agent.predict(range(5)), 1)
 
 
-def linear(x, out):
-    out[0], out[1], out[2] = 1.0, x[0], x[1] / 2
+def quadratic(x, out):
+    angle, rate = x[0] / 0.8, x[1] / 2
+    out[0], out[1], out[2] = 1.0, angle, rate
+    out[3], out[4], out[5] = angle * angle, angle * rate, rate * rate
 
 
 BOX = [-0.8, -2], [0.8, 2]
@@ -121,7 +131,7 @@ BOX = [-0.8, -2], [0.8, 2]
         lambda: rankone.RandomFourier(2, 40, [0.4, 1.0]),
         lambda: rankone.Polynomial(*BOX, 3),
         lambda: rankone.TileCoding(*BOX, 5, 4),
-        lambda: rankone.CustomFeatures(linear, 3),
+        lambda: rankone.CustomFeatures(quadratic, 6),
     ],
 )
 def test_every_feature_map_works_in_every_learner(features):

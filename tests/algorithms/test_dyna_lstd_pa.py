@@ -55,7 +55,8 @@ def twin(log, features, settings, scale):
             s.actor_relaxation,
         )
         mean = np.clip(beta @ phi, -s.overshoot, s.overshoot)
-        target = np.clip(mean + np.sign(error) * (u - mean), -s.overshoot, s.overshoot)
+        noise = 0 if u == np.clip(mean, -1, 1) else u - mean
+        target = np.clip(mean + np.sign(error) * noise, -s.overshoot, s.overshoot)
         beta = beta + g * (target - beta @ phi)
         averaged = averaged + (beta - averaged) / (1 + s.averaging * (t + 1))
         z = z * (not (log.terminated[t] or log.truncated[t]))

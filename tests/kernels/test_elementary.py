@@ -46,14 +46,12 @@ def test_the_generator_is_xoshiro256_plus_plus():
 def test_draws_have_their_distributions_and_are_the_same_in_python():
     @numba.njit
     def draw(stream, count):
-        return np.array(
-            [
-                (normal(stream), uniform(stream, -1.0, 3.0), 1.0 * integer(stream, 5))
-                for _ in range(count)
-            ]
-        )
+        return [
+            (normal(stream), uniform(stream, -1.0, 3.0), 1.0 * integer(stream, 5))
+            for _ in range(count)
+        ]
 
-    normals, uniforms, integers = draw(streams(0, [0])[0], 1_000_000).T
+    normals, uniforms, integers = np.array(draw(streams(0, [0])[0], 1_000_000)).T
     assert stats.kstest(normals, "norm").pvalue > 0.01
     assert (
         stats.binomtest(
