@@ -42,8 +42,7 @@ def _summary(error: Exception) -> str:
         cause = f"numba cannot do {lines[1]}"
     if isinstance(error, KeyError):  # This is all that numba says of a record's missing field.
         cause = f"params has no {cause}"
-    place = re.search(r'File "(.+)", line (\d+)', text)
-    if not place:
+    place: Any = getattr(error, "loc", None)
+    if place is None or not (code := linecache.getline(place.filename, place.line or 0).strip()):
         return cause[:240]
-    code = linecache.getline(place[1], int(place[2])).strip()
-    return f"{cause[:240]}\n  {place[1]}, line {place[2]}: {code}"
+    return f"{cause[:240]}\n  {place.filename}, line {place.line}: {code}"

@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
+Ways = Mapping[str, Callable[[], Any]]
 
-def race(
-    ways: Mapping[str, Callable[[], Any]], units: float, rounds: int = 7, tolerance: float = 1e-6
-) -> dict[str, float]:
-    """The best seconds per unit of each way. Each must return what the first one does."""
-    results = [np.asarray(way()) for way in ways.values()]
-    for name, result in zip(ways, results, strict=True):
-        limit = tolerance * np.abs(results[0]).max()
-        np.testing.assert_allclose(result, results[0], rtol=0, atol=limit, err_msg=name)
+
+def best_times(ways: Ways, units: float, rounds: int = 7) -> dict[str, float]:
+    """The best seconds per unit of each way."""
     best = dict.fromkeys(ways, np.inf)
     for _ in range(rounds):
         for name, way in ways.items():
@@ -22,3 +18,12 @@ def race(
             way()
             best[name] = min(best[name], (time.perf_counter() - start) / units)
     return best
+
+
+def race(ways: Ways, units: float, rounds: int = 7, tolerance: float = 1e-6) -> dict[str, float]:
+    """Like `best_times`, but each way must return what the first one does."""
+    results = [np.asarray(way()) for way in ways.values()]
+    for name, result in zip(ways, results, strict=True):
+        limit = tolerance * np.abs(results[0]).max()
+        np.testing.assert_allclose(result, results[0], rtol=0, atol=limit, err_msg=name)
+    return best_times(ways, units, rounds)
