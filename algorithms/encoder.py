@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -29,13 +28,6 @@ def aligned(rows: int, width: int) -> Matrix:
     return block[-block.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
 
 
-@functools.cache
-def grid_kernel() -> Any:
-    """`encoding.encode_grid`, compiled."""
-    axes = numba.from_dtype(encoding.AXIS)[::1]
-    return bind(encoding.encode_grid, (axes, VECTOR, MATRIX, VECTOR, MATRIX)).entry_point
-
-
 class Encoder:
     """Turns observations (n, inputs) into rows of `size` features, padded with zeros to `width`.
 
@@ -54,7 +46,6 @@ class Encoder:
             self.size = self._call(example, None).shape[1]
         self.width = padded(self.size)
         self.block = padded(max(96, _BLOCK_BYTES // (8 * self.width)))
-        self._grid = _grid(features) if type(features) is RBFGrid else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
@@ -84,19 +75,13 @@ class Encoder:
         `out` is `width` wide, and has at least `padded(len(points))` rows.
         """
         rows = out[: len(points)]
-        if self._grid is not None:
-            axes, centres, length = self._grid
-            if not grid_kernel()(axes, centres, points, np.empty(length), out):
-                checks.finite("observations", points)
-            return rows
-        checks.finite("observations", points)
-        rows[:] = 0.0
         if isinstance(self.features, FeatureMap):
-            routine = self.features.routine(1)
-            each = bind(encoding.encode_each, (batch_type(routine), MATRIX, MATRIX, MATRIX))
-            each.entry_point(routine, points, np.zeros(work_shape(self.size)), out)
+            self.features.encode_into(points, out)
+            if isinstance(self.features, RBFGrid):  # Its features cannot leave [0, 1].
+                return rows
         elif len(points):
-            rows[:, : self.size] = self._call(points, self.size)
+            rows[:] = 0.0
+            rows[:, : self.size] = self._call(checks.finite("observations", points), self.size)
         if not np.vdot(rows, rows) <= LARGEST**2:
             row = np.argmax(np.nan_to_num(np.abs(rows).max(axis=1), nan=np.inf))
             raise ValueError(
@@ -113,15 +98,3 @@ class Encoder:
                 f"({len(points)}, {size or 'd'}), but it gave {result.shape}"
             )
         return result
-
-
-def _grid(features: RBFGrid) -> tuple[Any, Any, int]:
-    """The arguments that describe a grid to `encoding.encode_grid`, and its scratch's length."""
-    record = features._params[0]
-    counts = record["counts"]
-    axes = np.zeros(len(counts), encoding.AXIS)
-    axes["count"], axes["first"] = counts, np.cumsum(counts) - counts
-    for name in "normalise", "low", "high", "periods", "reciprocals":
-        axes[name] = record[name]
-    centres = np.concatenate([row[:n] for row, n in zip(record["centres"], counts, strict=True)])
-    return axes, centres, encoding.grid_scratch(features.size, int(counts.max()))

@@ -1,4 +1,4 @@
-"""The features of many observations at once, written as padded rows."""
+"""The features of many observations at once, written as rows."""
 
 from typing import Any
 
@@ -6,18 +6,23 @@ import numpy as np
 
 from rankone.kernels.batch import take
 from rankone.kernels.elementary import exp
+from rankone.kernels.features import NEGLIGIBLE
 from rankone.kernels.jit import Array, Matrix, Vector, kernel
-from rankone.kernels.lanes import LANES, larger, load, padded, rounded, splat, store, total
+from rankone.kernels.lanes import LANES, TILE, larger, load, padded, rounded, splat, store, total
 from rankone.kernels.pointers import Routine, call
 from rankone.kernels.registers import element, inverse_beyond, transpose, with_lane
-from rankone.kernels.vectors import LARGEST, dot, fill
+from rankone.kernels.vectors import LARGEST, assign, dot, fill, is_sound
 
 # One axis of a grid of Gaussians. Its centres are `count` entries of a vector, from `first`.
 AXIS = np.dtype(
     [(name, np.int64) for name in ("first", "count", "normalise")]
     + [(name, np.float64) for name in ("low", "high", "periods", "reciprocals")]
 )
-_NEGLIGIBLE = -230.0  # As in `features`.
+
+
+def spare_rows(count: int, width: int) -> int:
+    """How many rows of `width` past `count` points `encode_grid` may write to."""
+    return -count % TILE + (TILE if width % TILE else 0)
 
 
 def grid_scratch(size: int, most: int) -> int:
@@ -43,7 +48,7 @@ def _bumps(axis: Any, centres: Vector, position: Any, work: Vector, at: int) -> 
         exponent = load(work, i)
         if normalise:
             exponent = exponent - peak
-            exponent = exponent - 1e300 * larger(_NEGLIGIBLE - exponent, 0.0)
+            exponent = exponent - 1e300 * larger(NEGLIGIBLE - exponent, 0.0)
         bump = exp(exponent)
         store(work, i, bump)
         sums += bump
@@ -53,9 +58,10 @@ def _bumps(axis: Any, centres: Vector, position: Any, work: Vector, at: int) -> 
 def encode_grid(axes: Array, centres: Vector, points: Matrix, work: Vector, out: Matrix) -> bool:
     """`features.rbf_grid` for each point, with a point in each lane, so no lane of exp is idle.
 
-    `out` has room for whole registers of points. Returns whether the points are well in range.
+    `out` has `spare_rows` rows beyond the points. Returns whether the points are well in range.
     """
-    width, position, squares = out.shape[1], splat(0.0), splat(0.0)
+    stride, position, squares = out.shape[1], splat(0.0), splat(0.0)
+    width = (stride + TILE - 1) // TILE * TILE
     bumps, work = width * LANES, work[-np.int64(work.ctypes.data) % (8 * LANES) // 8 :]
     for start in range(0, len(points), LANES):
         store(work, 0, splat(1.0))
@@ -76,16 +82,27 @@ def encode_grid(axes: Array, centres: Vector, points: Matrix, work: Vector, out:
             filled *= count
         for i in range(filled, width):
             store(work, i * LANES, splat(0.0))
-        for j in range(0, width, LANES):
-            transpose(work, j * LANES, LANES, out, start * width + j, width)
+        for j in range(
+            width - LANES, -1, -LANES
+        ):  # Backward: the last may spill into the next row.
+            transpose(work, j * LANES, LANES, out, start * stride + j, stride)
     return bool(total(squares) <= LARGEST**2)
 
 
-def encode_each(encode: Routine, points: Matrix, work: Matrix, out: Matrix) -> None:
-    """out[i] <- the features of points[i], by any compiled map. `out` starts as zeros."""
+def encode_each(
+    encode: Routine, points: Matrix, work: Matrix, features: Vector, out: Matrix
+) -> bool:
+    """out[i] <- the features of points[i], by any compiled map. `features` is padded zeros.
+
+    Returns False, at once, on a point that is out of range.
+    """
     routine = take(encode, 0)
     for i in range(len(points)):
-        call(routine, (points[i], work, out[i]))
+        if not is_sound(points[i]):
+            return False
+        call(routine, (points[i], work, features))
+        assign(features[: out.shape[1]], out[i])
+    return True
 
 
 def best_for_one(encode: Routine, point: Vector, weights: Matrix, work: Matrix) -> int:
@@ -93,9 +110,8 @@ def best_for_one(encode: Routine, point: Vector, weights: Matrix, work: Matrix) 
 
     `work` is the map's scratch, and one more row. Returns -1 if a number is out of range.
     """
-    for k in range(len(point)):
-        if not abs(point[k]) <= LARGEST:
-            return -1
+    if not is_sound(point):
+        return -1
     for row in range(len(work)):
         fill(work[row], 0.0)
     features, best, top = work[-1, : weights.shape[1]], 0, -np.inf

@@ -7,7 +7,6 @@ stays zero. `work` is scratch of shape `work_shape(size)`.
 import math
 from typing import Any
 
-from rankone.kernels.batch import take
 from rankone.kernels.elementary import clip, exp, sincos
 from rankone.kernels.jit import Matrix, Vector, kernel
 from rankone.kernels.lanes import (
@@ -22,12 +21,11 @@ from rankone.kernels.lanes import (
     store,
     total,
 )
-from rankone.kernels.pointers import Routine, call
-from rankone.kernels.vectors import assign, copy, fill, outer, scale
+from rankone.kernels.vectors import copy, fill, outer, scale
 
 # A normalised feature below exp(-230), or 1e-100, is made zero: products of smaller ones
 # underflow, which is very slow on some processors.
-_NEGLIGIBLE = -230.0
+NEGLIGIBLE = -230.0
 
 
 def work_shape(size: int) -> tuple[int, int]:
@@ -60,7 +58,7 @@ def _exponentiate(values: Vector, normalise: bool) -> None:
     peak = greatest(peaks)
     for i in range(0, len(values), LANES):
         exponent = load(values, i) - peak
-        bump = exp(exponent - 1e300 * larger(_NEGLIGIBLE - exponent, 0.0))
+        bump = exp(exponent - 1e300 * larger(NEGLIGIBLE - exponent, 0.0))
         store(values, i, bump)
         sums += bump
     scale(1.0 / total(sums), values, values)
@@ -159,11 +157,3 @@ def custom(params: Any, x: Vector, work: Matrix, out: Vector) -> None:
     """A user's `user_map(x, out)`, which gets zeros of the size that they declared."""
     fill(out, 0.0)
     user_map(x, out[: params.size])
-
-
-def encode_rows(encode: Routine, rows: Matrix, work: Matrix, features: Vector, out: Matrix) -> None:
-    """out[i] <- the features of rows[i]. `features` is padded scratch."""
-    routine = take(encode, 0)
-    for i in range(len(rows)):
-        call(routine, (rows[i], work, features))
-        assign(features[: out.shape[1]], out[i])

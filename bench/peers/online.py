@@ -81,7 +81,7 @@ def whole_step(case):
         ways[f"JAX x{runs}"] = functools.partial(
             peers["JAX"], *map(jnp.asarray, given(runs, steps // runs))
         )
-    return best_times(ways, steps, rounds=4)
+    return best_times(ways, steps, rounds=6)
 
 
 def dynamics(task, copies=4096):
@@ -157,7 +157,7 @@ def vector_cart_pole(copies):
     )
 
 
-def gymnasium_overhead(size, steps=20_000):
+def gymnasium_overhead(size, steps=2000):
     """What learning adds to each step of CartPole-v1, beside that step's own cost."""
     counts = {81: 3, 100: [2, 2, 5, 5]}[size]
     features = rankone.RBFGrid.over([-2.4, -2, -0.21, -2], [2.4, 2, 0.21, 2], counts)
@@ -173,7 +173,7 @@ def gymnasium_overhead(size, steps=20_000):
 
     upright = np.zeros(4)
     times = best_times(
-        {"rankone": lambda: agent.learn(steps=steps), "CartPole's step": bare}, steps
+        {"rankone": lambda: agent.learn(steps=steps), "CartPole's step": bare}, steps, rounds=100
     )
     return times | {"rankone": times["rankone"] - times["CartPole's step"]}
 

@@ -1,5 +1,7 @@
 """What all feature maps share."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,7 +9,7 @@ from numba import types
 from numpy.typing import ArrayLike
 
 from rankone.environments import checks
-from rankone.kernels import features
+from rankone.kernels import encoding, features
 from rankone.kernels.batch import batch_type
 from rankone.kernels.jit import Array, Matrix, Vector, bind
 from rankone.kernels.lanes import padded
@@ -29,15 +31,36 @@ class FeatureMap:
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.inputs or 'any'} inputs, {self.size} features>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_encode"}
+
     def __call__(self, observations: ArrayLike) -> Matrix:
         """The features of observations (..., inputs), as a new array (..., size)."""
-        points = checks.rows("observations", observations, self.inputs)
+        points = checks.sized("observations", observations, self.inputs)
         flat = points.reshape(-1, points.shape[-1])
-        out, routine = np.empty((len(flat), self.size)), self.routine(1)
-        signature = batch_type(routine), MATRIX, MATRIX, VECTOR, MATRIX
-        scratch = np.zeros(features.work_shape(self.size)), np.zeros(padded(self.size))
-        bind(features.encode_rows, signature).entry_point(routine, flat, *scratch, out)
-        return out.reshape(*points.shape[:-1], self.size)
+        out = np.empty((len(flat) + encoding.spare_rows(len(flat), self.size), self.size))
+        self.encode_into(flat, out)
+        return out[: len(flat)].reshape(*points.shape[:-1], self.size)
+
+    def encode_into(self, points: Matrix, out: Matrix) -> None:
+        """Write the features of contiguous float64 `points`, (n, inputs), at the start of `out`.
+
+        `out` is `size` wide, or padded to whole tiles, and has `encoding.spare_rows` to spare.
+        """
+        if not self._encode(points, out):
+            checks.finite("observations", points)
+
+    @functools.cached_property
+    def _encode(self) -> Callable[[Matrix, Matrix], bool]:
+        """This holds addresses, which are good in this process only."""
+        return self._compile_encoder()
+
+    def _compile_encoder(self) -> Callable[[Matrix, Matrix], bool]:
+        routine, shape, width = self.routine(1), features.work_shape(self.size), padded(self.size)
+        each = bind(
+            encoding.encode_each, (batch_type(routine), MATRIX, MATRIX, VECTOR, MATRIX)
+        ).entry_point
+        return lambda points, out: each(routine, points, np.zeros(shape), np.zeros(width), out)
 
     def routine(self, runs: int) -> Routine:
         """The compiled map, for a loop to call."""

@@ -1,9 +1,10 @@
 """Gaussian radial basis functions: exp(-1/2 sum(((x - centre) / width)^2))."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,8 +18,9 @@ from rankone.environments.features.base import (
     per_axis,
 )
 from rankone.environments.records import record
-from rankone.kernels import features
-from rankone.kernels.jit import Vector
+from rankone.kernels import encoding, features
+from rankone.kernels.jit import Matrix, Vector, bind
+from rankone.kernels.pointers import MATRIX, VECTOR
 
 WIDTH = 0.72  # The default, in spacings between centres.
 _FAR = 1e6  # Widths. Further out, rounding would hide which centre is nearest.
@@ -68,6 +70,21 @@ class RBFGrid(FeatureMap):
             len(axes), size, params, widths=widths, periods=periods, normalise=normalise
         )
         self._arguments["centres"] = [axis.tolist() for axis in axes]
+
+    def _compile_encoder(self) -> Callable[[Matrix, Matrix], bool]:
+        grid, counts = self._params[0], self._params["counts"][0]
+        axes = np.zeros(len(counts), encoding.AXIS)
+        axes["count"], axes["first"] = counts, np.cumsum(counts) - counts
+        for name in "normalise", "low", "high", "periods", "reciprocals":
+            axes[name] = grid[name]
+        centres, length = (
+            np.concatenate(self._arguments["centres"]),
+            encoding.grid_scratch(self.size, counts.max()),
+        )
+        encode = bind(
+            encoding.encode_grid, (numba.typeof(axes), VECTOR, MATRIX, VECTOR, MATRIX)
+        ).entry_point
+        return lambda points, out: encode(axes, centres, points, np.empty(length), out)
 
     @classmethod
     def over(
