@@ -7,7 +7,6 @@ Pin the process to one core: JAX and BLAS would otherwise use several.
 
 import functools
 import importlib.util
-import sys
 
 import numpy as np
 
@@ -170,13 +169,3 @@ CASES = {
     predict_call: [None],
     value_call: [25],
 }
-
-if __name__ == "__main__":
-    for case, sizes in CASES.items():
-        for size in sizes if case.__name__ in (sys.argv[1:] or [case.__name__]) else ():
-            times = case(size) if size else case()
-            ours = times.pop("rankone")
-            peers = ", ".join(
-                f"{name} {t * 1e9:,.0f} ({t / ours:.2f}x)" for name, t in times.items()
-            )
-            print(f"{case.__name__}({size or ''}): {ours * 1e9:,.1f} ns; {peers}", flush=True)

@@ -259,7 +259,8 @@ def online_lspi(agent):
     def greedy(policy, features):
         best, most = 0, -1e300
         for a in range(count):
-            if (value := dot(policy[a * d : a * d + d], features)) > most:
+            value = dot(policy[a * d : a * d + d], features)
+            if value > most:
                 best, most = a, value
         return best
 
