@@ -247,10 +247,6 @@ class Agent(Runs):
         starts: Array | None = None,
     ) -> Rollout:
         """A rollout of the frozen policy in a world of its own."""
-        if isinstance(problem.env, VectorEnv) and limit is not None:
-            raise ValueError(
-                "a vector environment's episodes cannot be capped; pass a single one as env"
-            )
         world = self.new_world(problem, EVALUATING + 2 * checks.whole("seed", seed, 0))
         setup = self.new_setup(problem, limit or problem.limit or EVALUATION_LIMIT)
         goal: dict[str, Any] = {

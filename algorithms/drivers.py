@@ -121,12 +121,26 @@ class VectorDriver:
         self._resetting = np.zeros(env.num_envs, bool)
 
     def run(self, rollout: Rollout, threads: int, tick: Tick) -> None:
+        if rollout.goal.learning[0]:
+            self._go_on(rollout, tick)
+            return
+        # A step cap cannot end one environment's episode, so each round begins them all afresh.
+        wanted = rollout.goal.episodes.copy()
+        for count in range(1, wanted.max() + 1):
+            rollout.goal.episodes[:], self._started = np.minimum(wanted, count), False
+            self._go_on(rollout, tick)
+
+    def _go_on(self, rollout: Rollout, tick: Tick) -> None:
         world = rollout.world
         self._writers = [self._problem.observations.writer(x) for x in world.step.next_observation]
         started, self._started = self._started, False  # An error leaves the environments astray.
         if not started:
             world.running[:], self._resetting[:] = False, False
-            self._begin(rollout, self._env.reset(seed=_seed(world, 0))[0], ~self._resetting)
+            self._begin(
+                rollout,
+                self._env.reset(seed=_seed(world, int(world.samples.argmax())))[0],
+                ~self._resetting,
+            )
         going = rollout.unfinished().tolist()
         while any(going):
             if self._step(rollout, going):

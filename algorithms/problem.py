@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from rankone.environments.features import FeatureMap, OneHot, RandomFourier, default_features
 from rankone.environments.features.default import MOST
@@ -135,7 +135,12 @@ class Problem:
             if (env := self.factory()) is self.env:
                 raise ValueError("the factory must return a new environment each time it is called")
             return env
+        if type(self.env) is AsyncVectorEnv:
+            mode = self.env.metadata["autoreset_mode"]
+            return SyncVectorEnv(self.env.env_fns, autoreset_mode=mode)
         try:
+            if isinstance(self.env.unwrapped, AsyncVectorEnv):  # A copy would close its pipes.
+                raise TypeError("it runs in other processes")
             return copy.deepcopy(self.env)
         except Exception as error:
             raise ValueError(

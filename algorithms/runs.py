@@ -57,7 +57,7 @@ class Runs:
             raise ValueError(
                 f"runs is {self.runs}, but the vector environment has {together} environments"
             )
-        self.seed = checks.whole("seed", seed, 0)
+        self.seed = checks.whole("seed", seed, 0, np.inf)
         self._has_own_features = features is None
         self.features, free = self._choose_features(features)
         self.settings = resolve(self.SETTINGS, settings, self._hints(), self.runs)
@@ -192,12 +192,21 @@ class Runs:
             name: [value[run] for run in chosen] if isinstance(value, list) else value
             for name, value in self.settings.items()
         }
-        indices = self.indices[chosen].tolist()
-        agent = type(self)(
-            self.problem.apart(), runs=indices, seed=self.seed, features=self.features, **settings
-        )
-        for (_, source), (_, target) in zip(self.arrays(), agent.arrays(), strict=True):
-            target[:] = source[chosen]
-        if self.problem.env is not None:
-            agent.world.running[:] = False
+        made = {"runs": self.indices[chosen].tolist(), "seed": self.seed, "features": self.features}
+        arrays = [array[chosen] for _, array in self.arrays()]
+        return self._copied(self.problem.apart(), made | settings, arrays)
+
+    def __reduce__(self) -> Any:
+        """Copy and pickle the state alone: what is compiled holds addresses."""
+        made = {"runs": self.indices.tolist(), "seed": self.seed, "features": self.features}
+        arrays = [array for _, array in self.arrays()]
+        return self._copied, (self.problem.apart(), made | self.settings, arrays)
+
+    @classmethod
+    def _copied(cls, problem: Problem, keywords: dict[str, Any], arrays: list[Array]) -> Self:
+        agent = cls(problem, **keywords)
+        for source, (_, target) in zip(arrays, agent.arrays(), strict=True):
+            target[:] = source
+        if problem.task is None:  # Its episodes' other half is in an environment that it lacks.
+            agent.world.running[:] &= agent.world.by_hand
         return agent

@@ -32,9 +32,7 @@ class Setting:
         if self.choices:
             return checks.known(name, value, self.choices)
         if isinstance(self.default, int):
-            value = checks.whole(name, value, int(self.low))
-            checks.number(name, value, high=min(self.high, 1e18))
-            return value
+            return checks.whole(name, value, int(self.low), min(self.high, 1e18))
         return checks.number(name, value, self.low, self.high, above=self.above)
 
 
@@ -82,7 +80,7 @@ EXPLORATION = {
     "sigma_floor": Setting(0.4, "Exploration noise in the end."),
     "sigma_steps": Setting(3000.0, "Steps over which that noise falls by 1/e.", above=True),
     "overshoot": Setting(
-        1.3, "How far past its bounds the policy may aim, so that it saturates.", 1.0
+        1.7, "How far past its bounds the policy may aim, so that it saturates.", 1.0
     ),
 }
 AVERAGING = Setting(

@@ -12,11 +12,13 @@ from rankone.kernels.jit import Array
 from rankone.kernels.vectors import LARGEST
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
-    """`value`, which must be a whole number of at least `least`."""
+def whole(name: str, value: Any, least: int = 1, most: float = 1e18) -> int:
+    """`value`, which must be a whole number from `least` to `most`."""
     real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (real and least <= value < math.inf and value == int(value)):
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if value > most:
+        raise ValueError(f"{name} must be at most {most:,g}, not {value!r}")
     return int(value)
 
 

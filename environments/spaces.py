@@ -87,6 +87,9 @@ class Observations:
             raise ValueError(
                 f"the observation has size {len(vector)}, but size {self.size} is expected"
             )
+        if self.discrete and not (self.low[0] <= vector[0] <= self.high[0] and vector[0] % 1 == 0):
+            bounds = f"{self.low[0]:g} to {self.high[0]:g}"
+            raise ValueError(f"the observation {vector[0]:g} is not a whole number from {bounds}")
         return checks.finite("the observation", vector)
 
     def writer(self, out: Vector) -> Callable[[Any], None]:

@@ -151,7 +151,7 @@ class Task:
             np.zeros(self.observations.size),
             streams(0, [0])[0],
         )
-        components, params = self.actions.components, self.record[0]
+        components, params = self.actions.components, self.record.view(np.recarray)[0]
         action, seen, ended = np.clip(0.0, components["low"], components["high"]), [], True
         parts, role = self.parts, "reset"
         try:

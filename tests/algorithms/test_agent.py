@@ -12,14 +12,16 @@ from rankone import DynaLSTDPA
 
 
 def test_a_history_is_padded_where_runs_differ():
-    history = DynaLSTDPA(rankone.make("maze", limit=70), runs=6).learn(steps=9000)
+    history = DynaLSTDPA("maze", runs=6).learn(steps=9000)
     assert history.episodes.min() < history.episodes.max() == history.returns.shape[1] > 64
     missing = np.arange(history.returns.shape[1]) >= history.episodes[:, None]
     assert_array_equal(np.isnan(history.returns), missing)
     assert_array_equal(history.lengths == 0, missing)
     assert_array_equal(history.steps, 9000)
     steps = history.lengths[0, 0]
-    assert history.discounted_returns[0, 0] == pytest.approx(-(1 - 0.99**steps) / 0.01)
+    assert history.discounted_returns[0, 0] == pytest.approx(
+        0.99 ** (steps - 1) - (1 - 0.99 ** (steps - 1)) / 0.01
+    )
 
 
 def test_samples_are_counted_to_the_first_of_a_streak():
@@ -119,6 +121,7 @@ def test_bad_calls_change_nothing():
     for call, message in [
         (lambda: agent.learn(), "either episodes or steps"),
         (lambda: agent.learn(1, steps=1), "either episodes or steps"),
+        (lambda: agent.learn(steps=1e30), "at most"),
         (lambda: agent.learn(-1), "episodes must be"),
         (lambda: agent.learn(1, threads=0), "threads must be"),
         (lambda: agent.learn(1, device="tpu"), "unknown device"),

@@ -179,3 +179,20 @@ def test_an_environment_that_cannot_be_copied_needs_a_factory():
     assert agent.evaluate(1, env=Counter()).lengths[0, 0] == 3
     with pytest.raises(ValueError, match="new environment each time"):
         DynaLSTDPA(lambda: env, runs=2).learn(1)
+
+
+def test_a_vector_environment_is_evaluated_apart_and_can_be_capped():
+    env = gym.make_vec("CartPole-v1", 2, "async")
+    agent = DynaLSTDPA(env)
+    agent.learn(steps=5)
+    assert_array_equal(agent.evaluate(3, max_steps=4).lengths, 4)
+    assert len(np.unique(agent.evaluate(6, deterministic=False).lengths)) > 3
+    assert_array_equal(agent.learn(1).episodes, 1)
+    env.close()
+
+
+def test_a_state_out_of_range_is_refused_before_any_run_learns():
+    agent = DynaLSTDPA.from_spaces(s.Discrete(2), s.Discrete(2), runs=2)
+    with pytest.raises(ValueError, match="5 is not a whole number from 0 to 1"):
+        agent.observe([0, 0], [0, 0], 1.0, [1, 5])
+    assert_array_equal(agent.samples, 0)

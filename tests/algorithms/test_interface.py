@@ -1,5 +1,8 @@
 """What every online learner promises."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
@@ -43,6 +46,20 @@ def test_saving_resumes_exactly_in_the_middle_of_an_episode(learner, tmp_path):
     assert type(resumed) is learner
     assert_array_equal(resumed.learn(4).returns, agent.learn(4).returns)
     assert_same_state(resumed, agent)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda agent: pickle.loads(pickle.dumps(agent))]
+)
+def test_a_copy_goes_on_by_itself(learner, duplicate):
+    agent = learner(pole(), runs=2)
+    agent.learn(steps=70)
+    agent.predict(POINTS)
+    twin, before = duplicate(agent), snapshot(agent)
+    twin.learn(steps=50)
+    assert_unchanged(agent, before)
+    agent.learn(steps=50)
+    assert_array_equal(twin.value(POINTS), agent.value(POINTS))
 
 
 def test_asking_changes_nothing(learner):

@@ -14,10 +14,9 @@ def snapshot(agent):
     return {name: array.copy() for name, array in agent.arrays()}
 
 
-def assert_unchanged(agent, before, but=()):
+def assert_unchanged(agent, before):
     for name, array in agent.arrays():
-        if not name.endswith(but):
-            np.testing.assert_array_equal(array, before[name], err_msg=name)
+        np.testing.assert_array_equal(array, before[name], err_msg=name)
 
 
 class Counter(gym.Env):
