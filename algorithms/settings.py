@@ -80,7 +80,7 @@ EXPLORATION = {
     "sigma_floor": Setting(0.4, "Exploration noise in the end."),
     "sigma_steps": Setting(3000.0, "Steps over which that noise falls by 1/e.", above=True),
     "overshoot": Setting(
-        1.7, "How far past its bounds the policy may aim, so that it saturates.", 1.0
+        2.0, "How far past its bounds the policy may aim, so that it saturates.", 1.0
     ),
 }
 AVERAGING = Setting(
