@@ -6,7 +6,7 @@ A band's values travel as a tuple of four registers.
 from typing import Any
 
 from rankone.kernels.jit import Array, kernel
-from rankone.kernels.lanes import splat
+from rankone.kernels.lanes import element, splat
 
 BAND = 4
 
@@ -14,7 +14,8 @@ BAND = 4
 @kernel
 def spread(x: Array, row: int) -> Any:
     """x[row : row + 4], each value across a register."""
-    return splat(x[row]), splat(x[row + 1]), splat(x[row + 2]), splat(x[row + 3])
+    a, b = splat(element(x, row)), splat(element(x, row + 1))
+    return a, b, splat(element(x, row + 2)), splat(element(x, row + 3))
 
 
 @kernel

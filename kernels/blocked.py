@@ -13,9 +13,9 @@ from rankone.kernels.bands import BAND
 from rankone.kernels.evaluation import Recursive, Rows, Settings, observe, tile_index
 from rankone.kernels.inverse import is_usable
 from rankone.kernels.jit import Matrix, Vector, kernel
-from rankone.kernels.lanes import LANES, TILE, larger, load, padded, splat, store, total
+from rankone.kernels.lanes import LANES, TILE, element, larger, load, padded, splat, store, total
 from rankone.kernels.products import add_product
-from rankone.kernels.registers import element, transpose
+from rankone.kernels.registers import transpose
 from rankone.kernels.tiled import Tiled, add_nothing
 from rankone.kernels.vectors import copy, dot, fill
 

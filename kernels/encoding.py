@@ -8,9 +8,20 @@ from rankone.kernels.batch import take
 from rankone.kernels.elementary import exp
 from rankone.kernels.features import NEGLIGIBLE
 from rankone.kernels.jit import Array, Matrix, Vector, kernel
-from rankone.kernels.lanes import LANES, TILE, larger, load, padded, rounded, splat, store, total
+from rankone.kernels.lanes import (
+    LANES,
+    TILE,
+    element,
+    larger,
+    load,
+    padded,
+    rounded,
+    splat,
+    store,
+    total,
+)
 from rankone.kernels.pointers import Routine, call
-from rankone.kernels.registers import element, inverse_beyond, transpose, with_lane
+from rankone.kernels.registers import inverse_beyond, transpose, with_lane
 from rankone.kernels.vectors import LARGEST, assign, dot, fill, is_sound
 
 # One axis of a grid of Gaussians. Its centres are `count` entries of a vector, from `first`.

@@ -70,9 +70,26 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes)
     return _broadcast(builder, context.cast(builder, value, given, wanted.dtype), wanted.count)
 
 
+def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    """LLVM code for the address of flat `index` in a contiguous array."""
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+@intrinsic
+def element(_: Any, array: Any, index: Any) -> Any:
+    """The value at flat `index` of a contiguous array, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return context.unpack_value(
+            builder, array.dtype, address_of(context, builder, array, *given)
+        )
+
+    return array.dtype(array, types.intp), emit
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+    start = address_of(context, builder, signature.args[0], *arguments[:2])
+    return builder.bitcast(start, vector.as_pointer())
 
 
 def _mask(builder: Any, kind: Lanes, count: Any) -> Any:

@@ -16,6 +16,7 @@ from rankone.kernels.inverse import ROUNDING
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
 from rankone.kernels.lanes import (
     LANES,
+    element,
     larger,
     load,
     load_part,
@@ -25,7 +26,7 @@ from rankone.kernels.lanes import (
     store,
     total,
 )
-from rankone.kernels.registers import element, inverse_beyond, prefetch, transpose
+from rankone.kernels.registers import inverse_beyond, prefetch, transpose
 from rankone.kernels.vectors import LARGEST, copy, fill
 
 _STEPS = 48  # Of rewards and flags, transposed at a time. Of features, about as many numbers.

@@ -8,8 +8,7 @@ from typing import Any
 
 from rankone.kernels.bands import BAND, add_products
 from rankone.kernels.jit import Array, Matrix, kernel, routine
-from rankone.kernels.lanes import LANES, load, splat, store, store_totals
-from rankone.kernels.registers import element
+from rankone.kernels.lanes import LANES, element, load, splat, store, store_totals
 
 DEPTH = 96  # Samples in one sweep: a strip of them stays in the first-level cache.
 

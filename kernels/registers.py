@@ -7,23 +7,9 @@ from numba import types
 from numba.core import cgutils
 
 from rankone.kernels.jit import intrinsic
-from rankone.kernels.lanes import LANES, Lanes
+from rankone.kernels.lanes import LANES, Lanes, address_of
 
 _REGISTER = Lanes(types.float64)
-
-
-def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-
-
-@intrinsic
-def element(_: Any, array: Any, index: Any) -> Any:
-    """The value at flat `index` of a contiguous array, without the test for a negative index."""
-
-    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return context.unpack_value(builder, array.dtype, _element(context, builder, array, *given))
-
-    return array.dtype(array, types.intp), emit
 
 
 @intrinsic
@@ -31,7 +17,7 @@ def with_lane(_: Any, value: Any, lane: Any, scalar: Any) -> Any:
     """`value`, with `scalar` in one lane."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.insert_element(given[0], given[2], given[1])
+        return builder.insertaddress_of(given[0], given[2], given[1])
 
     return value(value, types.intp, types.float64), emit
 
@@ -41,7 +27,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask for the cache line at flat `index`, which may be past the end."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        address = builder.bitcast(_element(context, builder, array, *given), cgutils.voidptr_t)
+        address = builder.bitcast(address_of(context, builder, array, *given), cgutils.voidptr_t)
         arguments = [address, *map(ir.IntType(32), (0, 3, 1))]  # To read, to keep, and as data.
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
         builder.call(
@@ -78,7 +64,7 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, out: Any, to: Any, s
         def address(side: int, row: int) -> Any:
             array, first, gap = given[side : side + 3]
             index = builder.add(first, builder.mul(gap, gap.type(row)))
-            pointer = _element(context, builder, signature.args[side], array, index)
+            pointer = address_of(context, builder, signature.args[side], array, index)
             return builder.bitcast(pointer, _REGISTER.llvm.as_pointer())
 
         rows = [builder.load(address(0, row), align=8) for row in range(LANES)]

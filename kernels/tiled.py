@@ -15,6 +15,7 @@ import numpy as np
 from rankone.kernels.bands import BAND, add_mixture, add_products, spread
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
 from rankone.kernels.lanes import LANES, TILE, load, padded, splat, store, store_totals
+from rankone.kernels.strides import strides
 from rankone.kernels.vectors import combine, copy, fill, scale
 
 # Outside these, `scale` is multiplied into the tiles, long before either could overflow.
@@ -92,10 +93,10 @@ def _pass(
     """
     tiles, right, at, zero = matrix.tiles, matrix.right, 0, splat(0.0)
     fill(row, 0.0)
-    for i in range(0, int(matrix.size[0]), BAND):
+    for i in strides(int(matrix.size[0]), BAND):
         left, weights, sums = spread(matrix.left, i), spread(v, i), (zero, zero, zero, zero)
         end = i - i % TILE if symmetric else len(right)
-        for j in range(0, end, TILE):
+        for j in strides(end, TILE):
             for k in range(0, TILE, LANES):
                 rows = _correct(tiles, at + k, left, load(right, j + k))
                 sums = add_products(sums, rows, load(u, j + k))
@@ -122,7 +123,7 @@ def symmetric_product(matrix: Tiled, x: Vector, out: Vector, spare: Vector) -> N
     """out <- M x. Follow it with `add_square` or `add_nothing`."""
     _pass(matrix, True, x, x, out, spare)
     factor, shift = matrix.scale[0], matrix.shift[0]
-    for i in range(0, len(out), LANES):
+    for i in strides(len(out), LANES):
         store(out, i, factor * (load(out, i) + load(spare, i)) + shift * load(x, i))
 
 

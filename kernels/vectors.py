@@ -5,7 +5,8 @@ the vectors of one call have one length. `out` may be any of the inputs.
 """
 
 from rankone.kernels.jit import Array, Vector, kernel
-from rankone.kernels.lanes import LANES, TILE, larger, load, splat, store, total
+from rankone.kernels.lanes import LANES, TILE, element, larger, load, splat, store, total
+from rankone.kernels.strides import strides
 
 LARGEST = 1e100  # The product of two such numbers, summed a great many times, is still finite.
 
@@ -14,7 +15,7 @@ LARGEST = 1e100  # The product of two such numbers, summed a great many times, i
 def dot(x: Vector, y: Vector) -> float:
     """x . y"""
     sums = splat(0.0)
-    for i in range(0, len(x), LANES):
+    for i in strides(len(x), LANES):
         sums += load(x, i) * load(y, i)
     return float(total(sums))
 
@@ -22,21 +23,21 @@ def dot(x: Vector, y: Vector) -> float:
 @kernel
 def fill(out: Vector, value: float) -> None:
     """out <- value"""
-    for i in range(0, len(out), LANES):
+    for i in strides(len(out), LANES):
         store(out, i, splat(value))
 
 
 @kernel
 def scale(a: float, x: Vector, out: Vector) -> None:
     """out <- a x"""
-    for i in range(0, len(out), LANES):
+    for i in strides(len(out), LANES):
         store(out, i, a * load(x, i))
 
 
 @kernel
 def combine(a: float, x: Vector, b: float, y: Vector, out: Vector) -> None:
     """out <- a x + b y"""
-    for i in range(0, len(out), LANES):
+    for i in strides(len(out), LANES):
         store(out, i, a * load(x, i) + b * load(y, i))
 
 
@@ -56,7 +57,7 @@ def copy(x: Vector, out: Vector) -> None:
 def magnitude(x: Vector, y: Vector) -> float:
     """The sum of |x_i y_i|, which sets the rounding error of x . y."""
     sums = splat(0.0)
-    for i in range(0, len(x), LANES):
+    for i in strides(len(x), LANES):
         product = load(x, i) * load(y, i)
         sums += larger(product, -1.0 * product)
     return float(total(sums))
@@ -76,9 +77,9 @@ def outer(x: Vector, y: Vector, out: Vector) -> None:
     The lengths here are free, but zeros must follow y up to a whole tile.
     """
     size = len(y)
-    for i in range(len(x)):
-        for j in range(0, size, LANES):
-            store(out, i * size + j, x[i] * load(y, j))
+    for i in strides(len(x), 1):
+        for j in strides(size, LANES):
+            store(out, i * size + j, element(x, i) * load(y, j))
     for j in range(0, TILE, LANES):
         store(out, len(x) * size + j, splat(0.0))
 
