@@ -17,7 +17,7 @@ def with_lane(_: Any, value: Any, lane: Any, scalar: Any) -> Any:
     """`value`, with `scalar` in one lane."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.insertaddress_of(given[0], given[2], given[1])
+        return builder.insert_element(given[0], given[2], given[1])
 
     return value(value, types.intp, types.float64), emit
 
