@@ -12,7 +12,7 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 from rankone.algorithms import saving
-from rankone.algorithms.drivers import Driver, EnvDriver, TaskDriver, VectorDriver
+from rankone.algorithms.drivers import Driver, EnvDriver, TaskDriver, Tick, VectorDriver
 from rankone.algorithms.history import Evaluations, History
 from rankone.algorithms.policy import Policy
 from rankone.algorithms.problem import Problem
@@ -25,9 +25,9 @@ from rankone.algorithms.threads import default_threads
 from rankone.environments import checks
 from rankone.environments.spaces import Actions, Observations
 from rankone.kernels.jit import Array
-from rankone.kernels.job import BAD_INPUT, DIVERGED, SOUND
+from rankone.kernels.job import BAD_INPUT, DIVERGED, NEVER, SOUND
 
-EVALUATION_LIMIT = 1000  # Steps in an evaluation episode, where the environment sets no limit.
+EVALUATION_LIMIT = 10_000  # Steps in an evaluation episode, where the environment sets no limit.
 _CAUSES = {
     DIVERGED: "their values overflowed",
     BAD_INPUT: "the task or the features gave a number that is not finite",
@@ -82,30 +82,25 @@ class Agent(Runs):
         """
         if (episodes is None) == (steps is None):
             raise ValueError("give either episodes or steps")
+        episodes = None if episodes is None else checks.whole("episodes", episodes, 0)
+        steps = None if steps is None else checks.whole("steps", steps, 0)
         checks.known("device", device, ["cpu"])
         threads = default_threads() if threads is None else checks.whole("threads", threads)
         if evaluate_every is not None:
             evaluate_every = checks.whole("evaluate_every", evaluate_every)
-            checks.whole("evaluate_episodes", evaluate_episodes)
+            evaluate_episodes = checks.whole("evaluate_episodes", evaluate_episodes)
             _ = self._judge  # If there can be no second environment, say so before learning.
-        driver, sound = self._driver, ~self.diverged
-        rollout = self.rollout(
-            episodes=None if episodes is None else checks.whole("episodes", episodes, 0),
-            steps=None if steps is None else checks.whole("steps", steps, 0),
-            record=record,
-        )
-        if self.world.by_hand.any():  # The environment knows nothing of that episode.
+        if self.world.by_hand.any() and (self.problem.task or self.problem.env):
+            # The environment knows nothing of an episode that went through act and observe.
             self.world.running[:] = self.world.by_hand[:] = False
-            del self._driver
-            driver = self._driver
+            vars(self).pop("_driver", None)
+        driver, sound = self._driver, ~self.diverged
+        rollout = self.rollout(episodes=episodes, steps=steps, record=record)
         scores: list[tuple[int, Array, Array]] = []
         try:
             with reporting(progress, f"Learning {self.problem.name}", rollout.progress) as tick:
-                if evaluate_every is None:
-                    _complete(rollout, driver, threads, tick)
-                for checkpoint in (
-                    itertools.count(evaluate_every, evaluate_every) if evaluate_every else ()
-                ):
+                stride = evaluate_every or NEVER
+                for checkpoint in itertools.count(stride, stride):
                     rollout.stop_at(checkpoint)
                     _complete(rollout, driver, threads, tick)
                     if not (reached := rollout.steps == checkpoint).any():
@@ -249,13 +244,15 @@ class Agent(Runs):
         """A rollout of the frozen policy in a world of its own."""
         world = self.new_world(problem, EVALUATING + 2 * checks.whole("seed", seed, 0))
         setup = self.new_setup(problem, limit or problem.limit or EVALUATION_LIMIT)
-        goal: dict[str, Any] = {
-            "episodes": episodes,
-            "exploring": exploring,
-            "record": record,
-            "starts": starts,
-        }
-        return Rollout(setup, self.state, self.scaling, world, learning=False, **goal)
+        batch = setup, self.state, self.scaling, world
+        return Rollout(
+            *batch,
+            learning=False,
+            exploring=exploring,
+            episodes=episodes,
+            record=record,
+            starts=starts,
+        )
 
     def _score(self, which: Array, episodes: int, threads: int) -> tuple[Array, Array]:
         """The mean return and length of the noise-free policy, in some of the runs."""
@@ -276,7 +273,7 @@ class Agent(Runs):
                 warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
-def _complete(rollout: Rollout, driver: Driver, threads: int, tick: Any) -> None:
+def _complete(rollout: Rollout, driver: Driver, threads: int, tick: Tick) -> None:
     driver.run(rollout, threads, tick)
     while rollout.unfinished().any():
         rollout.make_room()

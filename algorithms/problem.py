@@ -74,9 +74,12 @@ class Problem:
         ):
             task = None
         spec = single.spec or env.spec
-        name, limit = (
-            (spec.id, spec.max_episode_steps) if spec else (type(env.unwrapped).__name__, None)
-        )
+        name = spec.id if spec else task.name if task else type(env.unwrapped).__name__
+        limit = (spec and spec.max_episode_steps) or (task and task.limit)
+        if isinstance(single, gymnasium.Env) and single.has_wrapper_attr("_max_episode_steps"):
+            limit = single.get_wrapper_attr(
+                "_max_episode_steps"
+            )  # TimeLimit's, even without a spec.
         actions = task.actions if task else Actions.of(taken)
         return cls(Observations.of(seen), actions, name, limit, None, env, factory, None, task)
 

@@ -104,9 +104,8 @@ class Rollout:
 
     def stop_at(self, steps: int) -> None:
         """Hold each run at this many steps, for now."""
-        self.goal.samples[:] = self._before + min(
-            steps, NEVER if self._steps is None else self._steps
-        )
+        most = NEVER - self._before if self._steps is None else self._steps
+        self.goal.samples[:] = self._before + np.minimum(steps, most)
 
     def unfinished(self) -> Array:
         """Whether each run is short of its present goal."""

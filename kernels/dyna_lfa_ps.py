@@ -140,9 +140,7 @@ def act(
     epsilon_greedy.exploit(state.chooser, step, exploring)
 
 
-@implements(learner.cut, DynaLFAPSState)
-def cut(state: DynaLFAPSState) -> None:
-    pass
+learner.has_no_traces(DynaLFAPSState)
 
 
 @implements(learner.value, DynaLFAPSState)

@@ -100,9 +100,7 @@ def act(state: DynaQState, settings: Settings, actions: Array, step: Step, explo
         epsilon_greedy.exploit(state.chooser, step, exploring)
 
 
-@implements(learner.cut, DynaQState)
-def cut(state: DynaQState) -> None:
-    pass
+learner.has_no_traces(DynaQState)
 
 
 @implements(learner.value, DynaQState)

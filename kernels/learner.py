@@ -58,3 +58,8 @@ def implements(role: Callable[..., Any], state_class: type) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def has_no_traces(state_class: type) -> None:
+    """Declare that `cut` has nothing to do for these learners."""
+    implements(cut, state_class)(lambda state: None)

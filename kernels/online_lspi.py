@@ -153,9 +153,7 @@ def act(
         epsilon_greedy.exploit(state.chooser, step, exploring)
 
 
-@implements(learner.cut, OnlineLSPIState)
-def cut(state: OnlineLSPIState) -> None:
-    pass
+learner.has_no_traces(OnlineLSPIState)
 
 
 @implements(learner.value, OnlineLSPIState)

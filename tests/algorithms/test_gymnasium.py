@@ -122,7 +122,7 @@ def test_a_task_that_never_ends_is_learned_in_any_units(unit):
     )
     assert history.returns.shape == (1, 0)
     assert reports[-1] == 1
-    assert history.evaluations.returns[0, -1] > -200  # Doing nothing gives -2,000.
+    assert history.evaluations.returns[0, -1] > -2000  # Doing nothing gives -20,000.
     assert agent.predict(origin, deterministic=False).std() < 0.55  # It starts at 0.8.
 
 
@@ -196,3 +196,8 @@ def test_a_state_out_of_range_is_refused_before_any_run_learns():
     with pytest.raises(ValueError, match="5 is not a whole number from 0 to 1"):
         agent.observe([0, 0], [0, 0], 1.0, [1, 5])
     assert_array_equal(agent.samples, 0)
+
+
+def test_a_time_limit_without_a_spec_is_found():
+    assert DynaLSTDPA(gym.wrappers.TimeLimit(Drift(), 12_000)).evaluate(1).lengths[0, 0] == 12_000
+    assert DynaLSTDPA(gym.wrappers.TimeLimit(Drift(), 100)).settings["gamma"] == 0.95
