@@ -7,11 +7,12 @@ from rankone.algorithms.agent import Agent
 from rankone.algorithms.baselines import CACLA, DynaLFAPS, DynaQ
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
 from rankone.algorithms.offline import LSPI
+from rankone.algorithms.dyna_lsvi import DynaLSVI
 from rankone.algorithms.online_lspi import OnlineLSPI
 from rankone.algorithms.storage import LoadError, PathLike, read_archive
 
 LEARNERS: dict[str, type[Agent]] = {
-    kind.name: kind for kind in (DynaLSTDPA, OnlineLSPI, CACLA, DynaLFAPS, DynaQ)
+    kind.name: kind for kind in (DynaLSTDPA, DynaLSVI, OnlineLSPI, CACLA, DynaLFAPS, DynaQ)
 }
 
 

@@ -4,6 +4,7 @@ from rankone import kernels
 from rankone.algorithms.agent import Agent
 from rankone.algorithms.baselines import CACLA, DynaLFAPS, DynaQ
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
+from rankone.algorithms.dyna_lsvi import DynaLSVI
 from rankone.algorithms.history import Evaluations, History
 from rankone.algorithms.offline import (
     BRM,
@@ -71,6 +72,7 @@ __all__ = [
     "DivergenceError",
     "DynaLFAPS",
     "DynaLSTDPA",
+    "DynaLSVI",
     "DynaQ",
     "EvaluationProblem",
     "Evaluations",

@@ -1,0 +1,1 @@
+"""What DynaLSVI does between steps: it reads its memory, fits a model and plans."""

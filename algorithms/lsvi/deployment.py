@@ -1,0 +1,99 @@
+"""Which plan is deployed: a new one must do as well as the old, so more data does no harm.
+
+The two are tried in the latest model. But where every episode starts alike and the task repeats
+exactly, one real episode is a better judge, and the new plan is given one: an audition.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from rankone.algorithms.lsvi.experience import Experience, same_axes
+from rankone.algorithms.lsvi.resting import LONGEST_TRIAL, shocks_for
+from rankone.kernels.batch import leaves
+from rankone.kernels.jit import Array, Vector
+from rankone.kernels.lsvi.state import IDLE, OVER, PLAYING, WAITING, DynaLSVIState, Plan
+from rankone.kernels.lsvi.trials import try_plan
+
+_FEWEST_NOISY_TRIALS = 4
+_REPLAY_EVERY = 8  # Auditions between two checks that the task still repeats.
+Fields = TypeVar("Fields")
+
+
+class Trial(NamedTuple):
+    """How plans are scored in the model."""
+
+    gains: Vector  # What arriving at each node pays, beside the reward.
+    limit: int | None  # The task's.
+    gamma: float
+    margin: float  # The old plan must win by more than this.
+
+
+def adopt(source: Fields, target: Fields) -> None:
+    """target <- source, array by array."""
+    for (_, new), (_, old) in zip(leaves(source), leaves(target), strict=True):
+        old[:] = new
+
+
+def holds_up(new: Plan, old: Plan, parts: Array, data: Experience, trial: Trial) -> bool:
+    """Whether `new` earns as much as `old` in its own model, from the latest episodes' starts.
+
+    A model that predicts averages cannot play out whole numbers, so there the new plan is trusted.
+    """
+    all_alike = not (data.ended.any() or np.ptp(data.rewards))
+    if all_alike or data.whole.any() or not same_axes(old.axes, new.axes):
+        return True
+    shocks = shocks_for(new, min(trial.limit or LONGEST_TRIAL, LONGEST_TRIAL))
+    starts = np.unique(data.starts, axis=0)
+    if (shocks.std(axis=(0, 2)) > 0.03 * np.abs(data.changes).mean(axis=0)).any():
+        starts = np.resize(starts, (max(len(starts), _FEWEST_NOISY_TRIALS), starts.shape[1]))
+    ours, theirs = (
+        try_plan(plan, new, parts, starts, shocks, trial.gains, trial.gamma).mean()
+        for plan in (new, old)
+    )
+    return not theirs > ours + trial.margin
+
+
+def has_record(state: DynaLSVIState) -> bool:
+    """Whether the deployed plan has won an audition, so that only another can replace it."""
+    return bool(state.audition.record[2])
+
+
+def consider(
+    state: DynaLSVIState, plan: Plan, parts: Array, data: Experience, trial: Trial
+) -> None:
+    """Deploy `plan` if it holds up, and give it the next audition if the task allows one."""
+    audition, starts_vary = state.audition, np.ptp(data.starts, axis=0).any()
+    if (starts_vary or not has_record(state)) and holds_up(
+        plan, state.deployed, parts, data, trial
+    ):
+        adopt(plan, state.deployed)
+    if starts_vary:
+        audition.closed[0], audition.replaying[0] = True, False
+        audition.status[0], audition.record[:] = IDLE, 0.0
+    is_free = audition.status[0] != PLAYING and not audition.replaying[0]
+    if is_free and data.ended.any() and not audition.closed[0]:
+        adopt(plan, audition.plan)
+        audition.status[0] = WAITING
+        audition.allowed[0] = 2 * (audition.record[2] or 1 / (1 - plan.grid.discount[0]))
+
+
+def judge(state: DynaLSVIState) -> None:
+    """Act on an audition that is over."""
+    audition = state.audition
+    if audition.status[0] != OVER:
+        return
+    audition.status[0], result, record = IDLE, audition.result, audition.record
+    if audition.replaying[0]:
+        audition.replaying[0] = False
+        if not np.array_equal(result, record):
+            audition.closed[0], record[:] = True, 0.0
+    elif result[0] >= record[0] if has_record(state) else audition.terminated[0]:
+        adopt(audition.plan, state.deployed)
+        record[:] = result * audition.terminated[0]
+    if has_record(state):
+        audition.count[0] += 1
+        if audition.count[0] % _REPLAY_EVERY == 1:
+            adopt(state.deployed, audition.plan)
+            audition.allowed[0] = record[2] + 1
+            audition.status[0], audition.replaying[0] = WAITING, True
