@@ -13,6 +13,7 @@ from rankone.kernels.lsvi.state import MAX_TERMS, STEPS, DynaLSVIState, Model, P
 
 _FEW_TERMS = 12  # For each output, before bumps are tried.
 _ROUGH = 1e-4  # The share of its variance that an output may miss, before they are.
+_EXACT = 1e-8
 _REWEIGHTINGS, _LEAST_WEIGHT = 2, 0.03
 
 
@@ -143,5 +144,7 @@ def update(
     residuals = targets - predict_rows(
         plan.axes, model, space.components, data.states, data.actions
     )
+    if residuals[ordinary, size].var() <= _EXACT * paid.var():  # It can be trusted a little further.
+        model.reward_range[1] += np.ptp(paid)
     model.noise[:size, :size] = _noise(residuals[moves, :size])
     return recursion, residuals

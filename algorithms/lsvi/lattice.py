@@ -1,11 +1,10 @@
 """The planning grid, and what the steps say about each of its nodes."""
 
-import itertools
 import math
 
 import numpy as np
 
-from rankone.algorithms.lsvi.experience import Experience, wrapped
+from rankone.algorithms.lsvi.experience import Experience
 from rankone.kernels.jit import Array, Matrix, Vector
 from rankone.kernels.lsvi.iteration import Blur
 from rankone.kernels.lsvi.state import AXIS_NODES
@@ -80,25 +79,3 @@ class Lattice:
                 neighbours.append([index.take(move, k, mode=mode) for move in moves])  # type: ignore[call-overload]
                 shares.append(0.5 * (cells / reach) ** 2)
         return Blur(np.array(neighbours, np.uint16).reshape(-1, 2, self.size), np.array(shares))
-
-
-def ending_axes(data: Experience) -> tuple[int, ...]:
-    """The axes that termination depends on: those along which the other endings best predict each."""
-    size, scale = len(data.low), 1 / (0.06 * (data.high - data.low))
-    ends, others = data.arrivals[data.ended], data.arrivals[~data.ended]
-    if len(ends) < 3 or not len(others):
-        return tuple(range(size))
-    asked, stride = np.arange(0, len(ends), -(-len(ends) // 24)), -(-len(others) // 600)
-    points = np.concatenate([ends, others[::stride]])
-    offsets = (wrapped(ends[asked, None] - points, data.angles) * scale).astype(np.float32)
-    squares = offsets.transpose(2, 0, 1).copy() ** 2
-    squares[:, np.arange(len(asked)), asked] = np.inf
-
-    def loss(axes: tuple[int, ...]) -> float:
-        near = 1 / (1 + squares[list(axes)].sum(axis=0))
-        near *= near * near
-        ended, went_on = near[:, : len(ends)].sum(axis=1), stride * near[:, len(ends) :].sum(axis=1)
-        return float(-np.log(ended / (ended + went_on) + 1e-3).mean())
-
-    sets = (itertools.combinations(range(size), count) for count in range(1, size + 1))
-    return min(itertools.chain(*sets), key=loss)

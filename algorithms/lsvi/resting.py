@@ -148,10 +148,10 @@ def _level(plan: Plan, parts: Array, data: Experience) -> float:
     before = _depths(plan, data, states)
     returns, going = try_feedback(plan, parts, states, np.zeros((_TRIAL_STEPS, size, BLOCK)))
     after = _depths(plan, data, states)
-    losses = returns[0] - returns + later * (after - after[0])
     # Actions that come in steps never settle, so small losses and a small orbit are allowed.
-    slack = abs(returns[0] - (1 - later) * plan.model.reward_range[1] / (1 - discount))
+    slack = abs(returns[0] - (1 - later) * data.rewards[data.ordinary].max() / (1 - discount))
     orbit = plan.rest.curvature.diagonal()[:size] @ (_NEAR * (data.high - data.low)) ** 2
+    losses = returns[0] - returns + later * np.maximum(after - orbit, 0.0)
     cheap = losses <= (1 + _TOLERANCE) * before + slack + 1e-12 * abs(returns[0])
     sound = (going > 0) & cheap & (after <= before + orbit)
     return float(2 * before.max() if sound.all() else before[~sound].min())
