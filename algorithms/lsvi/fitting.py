@@ -25,7 +25,8 @@ def _fit_each(
     A `robust` one gives less weight to steps that it misses by far, such as collisions.
     """
     count, plain = len(steps.states), monomials(data)
-    most, trust = max(1, min(MAX_TERMS // (len(data.low) + 2), count * 2 // 3)), np.ones(count)
+    most = max(1, min(MAX_TERMS // (len(data.low) + 2), 20 * len(data.low), count * 2 // 3))
+    trust = np.ones(count)
     for _ in range(1 + robust * _REWEIGHTINGS):
         search = Search(plain, steps, trust)
         fits = [search.fit(target, min(most, _FEW_TERMS)) for target in targets]

@@ -11,6 +11,7 @@ from numba.core import cgutils
 from numba.np import arrayobj
 
 from rankone.kernels.jit import intrinsic
+from rankone.kernels.lsvi.state import MAX_TERMS
 
 BLOCK = 32
 
@@ -36,5 +37,5 @@ block = _on_stack(8, BLOCK)
 """Room for the axes and the reward, or for an action."""
 tall_block = _on_stack(160, BLOCK)
 """Room for the model's inputs."""
-long_row = _on_stack(192)
+long_row = _on_stack(MAX_TERMS)
 """Room for each of the model's terms, or for each corner of a cell."""

@@ -14,7 +14,7 @@ from rankone.kernels.inverse import Inverse
 from rankone.kernels.jit import Array, Matrix, Vector
 
 MAX_AXES, MAX_COMPONENTS, MAX_VALUES = 6, 4, 32  # The last is of one choice in an action.
-MAX_TERMS, FACTORS, MAX_NODES = 192, 5, 14**4
+MAX_TERMS, FACTORS, MAX_NODES = 432, 5, 14**4
 AXIS_NODES = 49
 IDLE, WAITING, PLAYING, OVER = range(4)  # An audition's status.
 STEPS, ENDINGS, STARTS = 4096, 256, 16  # What the memory holds of each.
