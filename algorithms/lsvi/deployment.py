@@ -56,44 +56,58 @@ def holds_up(new: Plan, old: Plan, parts: Array, data: Experience, trial: Trial)
 
 def has_record(state: DynaLSVIState) -> bool:
     """Whether the deployed plan has won an audition, so that only another can replace it."""
-    return bool(state.audition.record[2])
+    return bool(state.audition.count[0] and not state.audition.closed[0])
+
+
+def _seeks_an_ending(data: Experience) -> bool:
+    """Whether episodes end at a goal. Elsewhere the next episode may never come."""
+    if not data.ended.any():
+        return False
+    usual = np.median(data.rewards[data.ordinary])
+    return bool(usual <= 0 and data.rewards[data.ended].max() >= usual)
 
 
 def consider(
     state: DynaLSVIState, plan: Plan, parts: Array, data: Experience, trial: Trial
 ) -> None:
     """Deploy `plan` if it holds up, and give it the next audition if the task allows one."""
-    audition, starts_vary = state.audition, np.ptp(data.starts, axis=0).any()
-    if (starts_vary or not has_record(state)) and holds_up(
-        plan, state.deployed, parts, data, trial
-    ):
+    audition = state.audition
+    if np.ptp(data.starts, axis=0).any():
+        audition.closed[0], audition.status[0] = True, IDLE
+    if not has_record(state) and holds_up(plan, state.deployed, parts, data, trial):
         adopt(plan, state.deployed)
-    if starts_vary:
-        audition.closed[0], audition.replaying[0] = True, False
-        audition.status[0], audition.record[:] = IDLE, 0.0
-    is_free = audition.status[0] != PLAYING and not audition.replaying[0]
-    if is_free and data.ended.any() and not audition.closed[0]:
+    is_free = not (audition.status[0] == PLAYING or audition.replaying[0] or audition.closed[0])
+    if is_free and _seeks_an_ending(data):
         adopt(plan, audition.plan)
         audition.status[0] = WAITING
-        audition.allowed[0] = 2 * (audition.record[2] or 1 / (1 - plan.grid.discount[0]))
+        audition.allowed[0] = 2 * max(audition.record[2], 1 / (1 - plan.grid.discount[0]))
 
 
 def judge(state: DynaLSVIState) -> None:
-    """Act on an audition that is over."""
+    """Act on an audition that is over. The first to reach the goal counts once it has repeated."""
     audition = state.audition
     if audition.status[0] != OVER:
         return
     audition.status[0], result, record = IDLE, audition.result, audition.record
     if audition.replaying[0]:
-        audition.replaying[0] = False
-        if not np.array_equal(result, record):
-            audition.closed[0], record[:] = True, 0.0
-    elif result[0] >= record[0] if has_record(state) else audition.terminated[0]:
-        adopt(audition.plan, state.deployed)
-        record[:] = result * audition.terminated[0]
-    if has_record(state):
+        audition.replaying[0], audition.closed[0] = False, not np.array_equal(result, record)
+        if not audition.closed[0]:
+            adopt(audition.plan, state.deployed)
+            audition.count[0] += 1
+    elif has_record(state):
+        if audition.terminated[0] and result[0] >= record[0]:
+            adopt(audition.plan, state.deployed)
+            record[:] = result
         audition.count[0] += 1
-        if audition.count[0] % _REPLAY_EVERY == 1:
-            adopt(state.deployed, audition.plan)
-            audition.allowed[0] = record[2] + 1
-            audition.status[0], audition.replaying[0] = WAITING, True
+        audition.replaying[0] = audition.count[0] % _REPLAY_EVERY == 0
+        adopt(state.deployed, audition.plan)
+    elif audition.terminated[0]:
+        record[:], audition.replaying[0] = result, True
+    if audition.replaying[0]:
+        audition.status[0], audition.allowed[0] = WAITING, record[2]
+
+
+def forget_record(state: DynaLSVIState) -> None:
+    """Let the next plan be deployed without waiting for an episode."""
+    audition = state.audition
+    audition.status[0], audition.count[0], audition.replaying[0] = IDLE, 0, False

@@ -123,6 +123,7 @@ def recall(memory: Memory, space: Observations, axes: Axes) -> Experience:
     angles, seen = axes.turn[:size] > 0, np.concatenate([states, arrivals]).T.copy()
     low, high = seen.min(axis=1), seen.max(axis=1)
     whole = (seen == np.rint(seen)).all(axis=1) & (high - low < AXIS_NODES) & ~angles
+    whole &= np.abs(low) < 2.0**52  # Every larger float is a whole number.
     # The margin leaves room to explore in. A grid over many axes has few nodes to spare for it.
     room = np.where(whole, 0.0, 0.6 / max(2, size) ** 2 * (high - low))
     low = np.clip(axes.floor[:size], low - room, low)

@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete, Space
 
 from rankone.algorithms import coverage
 from rankone.algorithms.lsvi.actions import require_valid
+from rankone.algorithms.lsvi.deployment import forget_record
 from rankone.algorithms.lsvi.experience import find_axes
 from rankone.algorithms.problem import Problem
 from rankone.algorithms.transitions import Transitions
@@ -89,5 +90,5 @@ def absorb(state: DynaLSVIState, parts: Array, log: Any, replan: Callable[[], No
         for first in range(0, len(rows), _CHUNK):
             replay(state, parts, log, rows[first : first + _CHUNK])
         if len(rows):
-            state.audition.record[:] = 0.0  # So that the new plan need not wait for an episode.
+            forget_record(state)
             replan()

@@ -131,9 +131,9 @@ class Audition(NamedTuple):
     allowed: Vector  # It is stopped after this many steps.
     result: Vector  # (3,) Its return, a checksum of its observations, and its length.
     terminated: Array
-    record: Vector  # (3,) The deployed plan's result, or zeros.
-    replaying: Array  # Whether `plan` is the deployed one, to see if its record repeats.
-    count: Array
+    record: Vector  # (3,) The best result.
+    replaying: Array  # Whether `plan` set the record, and is to repeat it.
+    count: Array  # Auditions since the record first repeated, that one included.
     closed: Array  # Whether the task has been seen not to repeat.
 
 
