@@ -78,7 +78,7 @@ def consider(
         adopt(plan, state.deployed)
     is_free = not (audition.status[0] == PLAYING or audition.replaying[0] or audition.closed[0])
     if is_free and _seeks_an_ending(data):
-        adopt(plan, audition.plan)
+        adopt(plan, state.candidate)
         audition.status[0] = WAITING
         audition.allowed[0] = 2 * max(audition.record[2], 1 / (1 - plan.grid.discount[0]))
 
@@ -92,15 +92,15 @@ def judge(state: DynaLSVIState) -> None:
     if audition.replaying[0]:
         audition.replaying[0], audition.closed[0] = False, not np.array_equal(result, record)
         if not audition.closed[0]:
-            adopt(audition.plan, state.deployed)
+            adopt(state.candidate, state.deployed)
             audition.count[0] += 1
     elif has_record(state):
         if audition.terminated[0] and result[0] >= record[0]:
-            adopt(audition.plan, state.deployed)
+            adopt(state.candidate, state.deployed)
             record[:] = result
         audition.count[0] += 1
         audition.replaying[0] = audition.count[0] % _REPLAY_EVERY == 0
-        adopt(state.deployed, audition.plan)
+        adopt(state.deployed, state.candidate)
     elif audition.terminated[0]:
         record[:], audition.replaying[0] = result, True
     if audition.replaying[0]:

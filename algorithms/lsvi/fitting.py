@@ -145,7 +145,8 @@ def update(
     residuals = targets - predict_rows(
         plan.axes, model, space.components, data.states, data.actions
     )
-    if residuals[ordinary, size].var() <= _EXACT * paid.var():  # It can be trusted a little further.
+    # A reward that is fitted exactly can be trusted beyond the best that has been seen.
+    if residuals[ordinary, size].var() <= _EXACT * paid.var():
         model.reward_range[1] += np.ptp(paid)
     model.noise[:size, :size] = _noise(residuals[moves, :size])
     return recursion, residuals

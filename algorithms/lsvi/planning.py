@@ -12,7 +12,7 @@ from rankone.algorithms.problem import Problem
 from rankone.kernels.batch import mapped
 from rankone.kernels.jit import Array, Vector
 from rankone.kernels.lsvi.iteration import Backups, iterate, tabulate
-from rankone.kernels.lsvi.state import MAX_NODES, Curiosity, DynaLSVIState, Plan
+from rankone.kernels.lsvi.state import EXPLORING, MAX_NODES, Curiosity, DynaLSVIState, Plan
 
 FIRST_PLAN = 10  # Steps.
 _MAX_HOLD = 16
@@ -26,7 +26,7 @@ def is_due(batch: DynaLSVIState, run: int) -> bool:
     """Whether enough has happened in a run since its last plan to pay for another."""
     steps = batch.memory.steps[run, 0] + batch.memory.endings[run, 0]
     then, news = batch.curiosity.planned_at[run, 0], batch.curiosity.news[run, 0]
-    patience = 30 if batch.exploring.axes.count[run, 0] <= 2 else 8  # Large grids cost more.
+    patience = 30 if batch.plans.axes.count[run, EXPLORING, 0] <= 2 else 8  # Large grids cost more.
     return bool(not then or steps >= then + max(15, then // 2) or news >= 8 + then / patience)
 
 

@@ -52,7 +52,8 @@ def _endings(lattice: Lattice, data: Experience, prizes: Vector) -> tuple[Vector
     An episode may end for two reasons, on different axes. Endings that the likeliest axes do not
     explain get axes of their own.
     """
-    ends, others = data.arrivals[data.ended], lattice.total(lattice.cells(data.arrivals[~data.ended]))
+    ends = data.arrivals[data.ended]
+    others = lattice.total(lattice.cells(data.arrivals[~data.ended]))
 
     def explain(rows: Array, axes: tuple[int, ...]) -> tuple[Vector, Vector]:
         cells = lattice.cells(ends[rows])
@@ -78,7 +79,10 @@ def survey(lattice: Lattice, data: Experience, residuals: Matrix) -> Survey:
     if data.ended.any():
         ending, prize = _endings(lattice, data, residuals[data.ended, size])
     # Where the model promised a move and nothing happened, there is an obstacle.
-    if (refused := data.stalled & (residuals[:, -1] > 0.5)).any():
+    promised, usual = (
+        np.abs(x / lattice.spacing).max(axis=1) for x in (residuals[:, :size], data.changes)
+    )
+    if (refused := data.stalled & (promised > 0.3 * usual.mean())).any():
         aims = np.clip(data.states[refused] - residuals[refused, :size], data.low, data.high)
         hits = lattice.total(lattice.cells(aims))
         blocked = lattice.filled(hits, hits + (visits > 0), tuple(range(size)))

@@ -4,12 +4,24 @@ import math
 
 from rankone.kernels import learner
 from rankone.kernels.actions import HEADING, REAL, WHOLE
+from rankone.kernels.batch import take
 from rankone.kernels.elementary import clip, wrap
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
 from rankone.kernels.learner import Step, implements
 from rankone.kernels.lsvi.blocks import BLOCK, block, row
 from rankone.kernels.lsvi.model import gather, put, read
-from rankone.kernels.lsvi.state import PLAYING, WAITING, DynaLSVIState, Plan, Settings
+from rankone.kernels.lsvi.state import (
+    CANDIDATE,
+    DEPLOYED,
+    EXPLORING,
+    PLAYING,
+    WAITING,
+    Audition,
+    Curiosity,
+    DynaLSVIState,
+    Plan,
+    Settings,
+)
 from rankone.kernels.lsvi.values import feedback, imagine, interpolate, nearest, rest_value, within
 from rankone.kernels.random import integer, uniform
 from rankone.kernels.vectors import assign
@@ -78,42 +90,46 @@ def choose(plan: Plan, parts: Array, state: Vector, action: Vector) -> float:
 
 
 @kernel
-def is_auditioning(state: DynaLSVIState, step: Step) -> bool:
-    """Whether the step in progress belongs to an audition, which begins with an episode."""
-    return bool(state.audition.status[0] == (PLAYING if step.age[0] else WAITING))
+def is_auditioning(audition: Audition, age: int) -> bool:
+    """Whether a step belongs to an audition, which begins with an episode."""
+    return bool(audition.status[0] == (PLAYING if age else WAITING))
+
+
+@kernel
+def _act(plan: Plan, curiosity: Curiosity, parts: Array, step: Step, exploring: bool) -> None:
+    here, x, chance = row(), block(), 1.0
+    read(plan.axes, step.observation, here)
+    if plan.axes.count[0] and exploring:
+        put(here, plan.axes.count[0], x, 0)
+        chance = curiosity.randomness[nearest(plan.axes, plan.grid, x, 0)]
+        chance *= _AFTER_STALL if curiosity.stalled[0] else 1.0
+    if exploring and uniform(step.stream, 0.0, 1.0) < chance:
+        for j in range(len(parts)):
+            low, high = parts[j].low, parts[j].high
+            if parts[j].kind == REAL or parts[j].kind == HEADING:
+                step.action[j] = uniform(step.stream, low, high)
+            else:
+                step.action[j] = low + integer(step.stream, int(high - low) + 1)
+    elif plan.axes.count[0]:
+        choose(plan, parts, here, step.action)
+    else:
+        assign(plan.candidates[0], step.action)
 
 
 @implements(learner.act, DynaLSVIState)
 def act(
     state: DynaLSVIState, settings: Settings, actions: Array, step: Step, exploring: bool
 ) -> None:
-    plan, here, x = state.exploring if exploring else state.deployed, row(), block()
-    if exploring and is_auditioning(state, step):
-        plan, exploring = state.audition.plan, False
-    chance = 1.0
-    if plan.axes.count[0]:
-        read(plan.axes, step.observation, here)
-    if plan.axes.count[0] and exploring:
-        put(here, plan.axes.count[0], x, 0)
-        chance = state.curiosity.randomness[nearest(plan.axes, plan.grid, x, 0)]
-        chance *= _AFTER_STALL if state.curiosity.stalled[0] else 1.0
-    if exploring and uniform(step.stream, 0.0, 1.0) < chance:
-        for j in range(len(actions)):
-            low, high = actions[j].low, actions[j].high
-            if actions[j].kind == REAL or actions[j].kind == HEADING:
-                step.action[j] = uniform(step.stream, low, high)
-            else:
-                step.action[j] = low + integer(step.stream, int(high - low) + 1)
-    elif plan.axes.count[0]:
-        choose(plan, actions, here, step.action)
-    else:
-        assign(plan.candidates[0], step.action)
+    which = EXPLORING if exploring else DEPLOYED
+    if exploring and is_auditioning(state.audition, step.age[0]):
+        which = CANDIDATE
+    _act(take(state.plans, which), state.curiosity, actions, step, which == EXPLORING)
 
 
 @implements(learner.value, DynaLSVIState)
 def value(state: DynaLSVIState, settings: Settings, actions: Array, step: Step) -> float:
-    if not state.deployed.axes.count[0]:
+    plan, here, action = take(state.plans, DEPLOYED), row(), row()
+    if not plan.axes.count[0]:
         return 0.0
-    here, action = row(), row()
-    read(state.deployed.axes, step.observation, here)
-    return choose(state.deployed, actions, here, action)
+    read(plan.axes, step.observation, here)
+    return choose(plan, actions, here, action)

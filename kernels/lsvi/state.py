@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone.kernels import inverse, tiled
+from rankone.kernels.batch import mapped, take
 from rankone.kernels.inverse import Inverse
 from rankone.kernels.jit import Array, Matrix, Vector
 
 MAX_AXES, MAX_COMPONENTS, MAX_VALUES = 6, 4, 32  # The last is of one choice in an action.
 MAX_TERMS, FACTORS, MAX_NODES = 432, 5, 14**4
 AXIS_NODES = 49
+EXPLORING, DEPLOYED, CANDIDATE = range(3)  # A run's plans.
 IDLE, WAITING, PLAYING, OVER = range(4)  # An audition's status.
 STEPS, ENDINGS, STARTS = 4096, 256, 16  # What the memory holds of each.
 
@@ -126,13 +128,12 @@ class Curiosity(NamedTuple):
 class Audition(NamedTuple):
     """One real episode under a plan, without exploring. Fields without a shape here are (1,)."""
 
-    plan: Plan
     status: Array
     allowed: Vector  # It is stopped after this many steps.
     result: Vector  # (3,) Its return, a checksum of its observations, and its length.
     terminated: Array
     record: Vector  # (3,) The best result.
-    replaying: Array  # Whether `plan` set the record, and is to repeat it.
+    replaying: Array  # Whether the plan set the record, and is to repeat it.
     count: Array  # Auditions since the record first repeated, that one included.
     closed: Array  # Whether the task has been seen not to repeat.
 
@@ -142,19 +143,31 @@ class DynaLSVIState(NamedTuple):
     recursion: Recursion
     curiosity: Curiosity
     audition: Audition
-    exploring: Plan  # Always from the latest model.
-    deployed: Plan
+    # A batch of three. Compiled code opens it with `take`, in functions that store nothing
+    # themselves: numba prunes a function that it has inlined into, and can drop such a store.
+    plans: Plan
+
+    @property
+    def exploring(self) -> Plan:
+        """One run's plan for learning. It always has the latest model."""
+        return take(self.plans, EXPLORING)
+
+    @property
+    def deployed(self) -> Plan:
+        return take(self.plans, DEPLOYED)
+
+    @property
+    def candidate(self) -> Plan:
+        """The plan that is auditioned."""
+        return take(self.plans, CANDIDATE)
 
 
 def initial(observation: int, candidates: Matrix, gaps: Vector) -> DynaLSVIState:
     """One run's state, for observations of this size."""
     axes, action, rows = min(observation, MAX_AXES), len(gaps), STEPS + ENDINGS
     count, cell, flag = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, np.bool_)
-    vector, square, table = (
-        np.zeros(axes),
-        np.zeros((axes, axes)),
-        np.zeros(min(MAX_NODES, AXIS_NODES**axes)),
-    )
+    vector, square = np.zeros(axes), np.zeros((axes, axes))
+    table = np.zeros(min(MAX_NODES, AXIS_NODES**axes))
     seen, weights = np.zeros((rows, observation)), np.zeros((MAX_TERMS, axes + 2))
     steps = seen, np.zeros((rows, action)), np.zeros(rows), seen
     bumps = np.zeros(MAX_TERMS, np.bool_), *[np.zeros((MAX_TERMS, axes))] * 2
@@ -170,6 +183,7 @@ def initial(observation: int, candidates: Matrix, gaps: Vector) -> DynaLSVIState
     gram = inverse.holding(tiled.identity(MAX_TERMS, 0.0, symmetric=True))
     memory = Memory(*steps, seen[:STARTS], count, count, count)
     result = np.zeros(3)
-    audition = Audition(plan, count, cell, result, flag, result, flag, count, flag)
+    audition = Audition(count, cell, result, flag, result, flag, count, flag)
     curiosity = Curiosity(table, cell, count, table, flag)
-    return DynaLSVIState(memory, Recursion(flag, gram, weights), curiosity, audition, plan, plan)
+    plans = mapped(lambda array: np.broadcast_to(array, (3, *array.shape)), plan)
+    return DynaLSVIState(memory, Recursion(flag, gram, weights), curiosity, audition, plans)

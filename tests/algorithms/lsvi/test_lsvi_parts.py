@@ -98,4 +98,4 @@ def test_an_episode_that_an_operator_steers_is_no_audition():
             following, reward, terminated, *_ = env.step(applied)
             agent.observe(observation, applied, reward, following, terminated)
             observation = following
-    assert agent.state.audition.status.all() and not agent.state.audition.record.any()
+    assert agent.state.memory.endings == 30 and not agent.state.audition.record.any()

@@ -24,7 +24,8 @@ SEEDS = st.integers(0, 2**32 - 1)
 def swinging():
     """An agent on the pendulum, whose state is an angle and a rate."""
     agent = rankone.DynaLSVI("pendulum")
-    agent.learn(steps=200)
+    agent.learn(steps=600)
+    assert take(agent.state, 0).deployed.axes.turn.tolist() == [1, 0]
     return agent
 
 
