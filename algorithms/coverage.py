@@ -8,6 +8,7 @@ from rankone.kernels.jit import Array, Matrix
 FEWEST_STEPS = 100  # A shorter log is not judged.
 _LEAST_CONTINUOUS, _LEAST_DISCRETE = 0.05, 0.03
 _FEW_VALUES = 20
+ONE_ACTION = "the log has only one action, so no better policy can be learned from it"
 
 
 def _standardised(values: Array) -> Matrix:

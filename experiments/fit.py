@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from rankone.algorithms import coverage
+from rankone.algorithms.dyna_lsvi import DynaLSVI
 from rankone.algorithms.logs.reading import read_transitions
 from rankone.algorithms.lspi.agent import LSPI
 from rankone.algorithms.storage import atomically
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
 from rankone.experiments.folders import output_folder
+from rankone.kernels.jit import Array
 
 _STRETCH = 200  # Steps. A longer episode is held out in parts.
 
@@ -23,13 +25,14 @@ _STRETCH = 200  # Steps. A longer episode is held out in parts.
 def fit(
     file: Path,
     *,
-    gamma: float = 0.95,
-    evaluator: str = "lstd",
-    lam: float = 0.0,
+    algorithm: str = "lspi",
+    gamma: float | None = None,
+    evaluator: str | None = None,
+    lam: float | None = None,
     ridge: float | None = None,
     pooling: float | None = None,
     levels: int | None = None,
-    max_iterations: int = 50,
+    max_iterations: int | None = None,
     holdout: float = 0.2,
     check_actions: bool = True,
     observations: str | None = None,
@@ -48,16 +51,18 @@ def fit(
     out: Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Learn a policy from logged transitions, by least-squares policy iteration.
+    """Learn a policy from logged transitions.
 
     Parameters
     ----------
     file
         CSV, Parquet, JSON Lines, .npz with D4RL's names, or a Minari data set's folder or id.
+    algorithm
+        lspi, or dyna-lsvi, which plans through a model. Of the next seven options it takes gamma.
     gamma
-        The discount.
+        The discount. By default 0.95 for lspi.
     evaluator
-        lstd, lspe or brm.
+        lstd (the default), lspe or brm.
     lam
         The decay of the trace, for lstd and lspe.
     ridge
@@ -67,7 +72,7 @@ def fit(
     levels
         How many levels each continuous action is cut into.
     max_iterations
-        The most rounds of policy iteration.
+        The most rounds of policy iteration. By default 50.
     holdout
         The share of the log that a trial fit is tested on. The saved policy uses all of it.
     check_actions
@@ -107,16 +112,19 @@ def fit(
     share = checks.number("holdout", holdout, 0.0, 0.9)
     if reward and reward_function:
         raise ValueError("give --reward or --reward-function, not both")
-    agent = LSPI(
-        gamma,
-        evaluator=evaluator,
-        lam=lam,
-        ridge=ridge,
-        pooling=pooling,
-        actions=levels,
-        max_iterations=max_iterations,
-        check_actions=check_actions,
-    )
+    given = {
+        "evaluator": evaluator,
+        "lam": lam,
+        "ridge": ridge,
+        "pooling": pooling,
+        "actions": levels,
+        "max_iterations": max_iterations,
+    }
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if checks.known("algorithm", algorithm, ("lspi", DynaLSVI.name)) != "lspi" and settings:
+        names = ", ".join("levels" if name == "actions" else name for name in settings)
+        raise ValueError(f"only lspi takes these settings: {names}")
+    agent = LSPI(0.95 if gamma is None else gamma, check_actions=check_actions, **settings)
     data = read_transitions(
         file,
         observations=_split(observations),
@@ -133,12 +141,17 @@ def fit(
         encoding=encoding,
     )
     summary = _describe(data)
-    agent.fit(data)
-    if check_actions and len(agent.actions) == 1:
-        raise ValueError("the log has only one action, so no better policy can be learned from it")
-    summary |= _assess(agent, data, share)
+    fitted: LSPI | DynaLSVI = agent
+    if algorithm == DynaLSVI.name:
+        fitted = DynaLSVI.from_transitions(data, gamma=gamma, check_actions=check_actions)
+        summary |= _assess_model(fitted, data, share)
+    else:
+        agent.fit(data)
+        if check_actions and len(agent.actions) == 1:
+            raise ValueError(coverage.ONE_ACTION)
+        summary |= _assess(agent, data, share)
     folder.mkdir(parents=True, exist_ok=True)
-    agent.save(folder / "agent.npz")
+    fitted.save(folder / "agent.npz")
     with atomically(folder / "summary.json") as temporary:
         temporary.write_text(json.dumps({"file": str(file), **summary}, indent=2), "utf-8")
     print(f"Wrote agent.npz and summary.json in {folder}")
@@ -212,15 +225,40 @@ def _assess(agent: LSPI, data: Transitions, share: float) -> dict[str, Any]:
     }
 
 
-def _held_out(agent: LSPI, data: Transitions, share: float) -> dict[str, float] | None:
-    """Errors of a fit without some whole stretches of the log. Single steps would leak."""
+def _assess_model(agent: DynaLSVI, data: Transitions, share: float) -> dict[str, Any]:
+    variation, held, errors = coverage.action_variation(data), _held(data, share), None
+    print(f"The state leaves {min(variation, 1):.1%} of the actions' variance unexplained")
+    if held.any():
+        test, trial = data[held], DynaLSVI(agent.problem).fit(data[~held], check_actions=False)
+        step = trial.predict_step(test.observations, test.actions)
+        actual = np.column_stack([test.next_observations - test.observations, test.rewards])
+        expected = np.column_stack([step.next_observations[0] - test.observations, step.rewards[0]])
+        spread = actual.std(axis=0)
+        shares = np.sqrt(np.mean((expected - actual) ** 2, axis=0)) / np.where(spread, spread, 1)
+        errors = dict(zip([*data.names, "reward"], shares.tolist(), strict=True))
+        print(
+            "Error (RMS) of a trial model on held-out steps, over the spread of what it predicts:"
+        )
+        print("  " + ", ".join(f"{name} {error:.1%}" for name, error in errors.items()))
+    else:
+        print("No held-out error: too few steps were held out")
+    return {"gamma": agent.settings["gamma"], "action_variation": variation, "model_error": errors}
+
+
+def _held(data: Transitions, share: float) -> Array:
+    """Which steps to hold out: whole stretches of the log, because single steps would leak."""
     ends = data.ends()
     if ends.sum() < 20 or len(data) > _STRETCH * ends.sum():
         length = max(1, min(_STRETCH, len(data) // 20))
         ends[length - 1 :: length] = True
     stretches = np.cumsum(ends) - ends
     count = stretches[-1] + 1
-    held = (np.random.default_rng(0).permutation(count) < int(share * count))[stretches]
+    return np.asarray(np.random.default_rng(0).permutation(count) < int(share * count))[stretches]
+
+
+def _held_out(agent: LSPI, data: Transitions, share: float) -> dict[str, float] | None:
+    """Errors of a fit without some of the log."""
+    held = _held(data, share)
     if not held.any() or (agent.gamma == 1 and not data.terminated[~held].any()):
         return None
     training, test = data[~held], data[held]

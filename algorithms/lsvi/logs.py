@@ -68,9 +68,7 @@ def checked(
     if check_actions:
         coverage.require_varied_actions(log)
         if not np.ptp(actions, axis=0).any():
-            raise ValueError(
-                "the log has only one action, so no better policy can be learned from it"
-            )
+            raise ValueError(coverage.ONE_ACTION)
     arrays = log.observations, actions, log.rewards, log.next_observations, log.terminated
     return tuple(
         np.require(array, requirements="CW") for array in (*arrays, np.roll(log.ends(), 1))

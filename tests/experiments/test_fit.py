@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from plants import controller_log, cost_over_lqr
 
 from bench import logs
 from rankone.algorithms.offline import LSPI, write_transitions
+from rankone.algorithms.registry import load
 from rankone.algorithms.storage import read_archive
 from rankone.experiments.fit import fit
 
@@ -54,3 +56,13 @@ def test_columns_and_a_reward_function_are_named(tmp_path):
         fit(tmp_path / "plant.csv", reward_function="goal.py:other", **options)
     fit(tmp_path / "plant.csv", reward_function="goal.py:paid", **options)
     assert LSPI.restore(*read_archive("out/agent.npz")).predict([[0, 0], [1, 0]]).tolist() == [1, 0]
+
+
+def test_fit_can_plan_through_a_model(tmp_path):
+    write_transitions(controller_log(1000, dither=0.3), "log.csv")
+    with pytest.raises(ValueError, match="only lspi takes these settings: levels"):
+        fit(tmp_path / "log.csv", algorithm="dyna-lsvi", levels=3)
+    fit(tmp_path / "log.csv", algorithm="dyna-lsvi", out=tmp_path / "out")
+    assert cost_over_lqr(load("out/agent.npz")) < 1.05
+    errors = json.loads((tmp_path / "out/summary.json").read_text())["model_error"]
+    assert errors["obs_0"] < 1e-3 and errors["reward"] < 1e-3
