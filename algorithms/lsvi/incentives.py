@@ -56,16 +56,16 @@ def incentives(
     data: Experience, found: Survey, stake: float, residuals: Vector, predicted: Vector
 ) -> Incentives:
     """`residuals` are the rewards', at each step, and `predicted` is each node's best reward."""
-    rewards = data.rewards[data.ordinary]
+    rewards, left = data.rewards[data.ordinary], fading(data.total)
     distrust = min(1.0, residuals[data.ordinary].var() / (_ROUGH * rewards.var() or np.inf))
     # Far from the steps a rough model's reward is a guess. Each plan trusts it only one way.
-    guess = distrust * found.novelty * (predicted - np.median(rewards))
-    walls = _OBSTACLE * stake * found.blocked
-    care = -np.maximum(guess, 0.0) - walls
-    eagerness = 0.3 + 0.7 / (1 + data.ended.sum() / 3)
-    hope = eagerness * stake * (0.7 * found.novelty + 0.3 * found.doubt) - np.minimum(guess, 0.0)
+    guess = distrust * (predicted - np.median(rewards))
+    lift = np.maximum(-guess, 0.0) * np.minimum(1.0, 2 * left * found.novelty)
+    care = -np.maximum(guess, 0.0) * found.novelty - _OBSTACLE * stake * found.blocked
+    eagerness = left * (0.3 + 0.7 / (1 + data.ended.sum() / 3))
+    hope = eagerness * (0.7 * found.novelty + 0.3 * found.doubt)
     return Incentives(
-        exploring=fading(data.total) * hope - walls,
+        exploring=lift + stake * (hope - _OBSTACLE * found.struck),
         deployed=care - _CAUTION * stake * found.doubt,
         trial=care - _CAUTION * stake * found.novelty**4,
     )

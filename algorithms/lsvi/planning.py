@@ -55,7 +55,9 @@ def _steer(curiosity: Curiosity, data: Experience, found: Survey) -> None:
     met = found.visits.sum(tuple(np.flatnonzero(~data.whole)), keepdims=True)
     chance = np.maximum(_RANDOMNESS * max(left, 0.1), left * 10 / (10 + met))
     curiosity.randomness[:nodes] = np.broadcast_to(chance, found.visits.shape).ravel()
-    curiosity.novelty[:nodes] = left * found.novelty
+    # Until some step stands out there is nothing to do but search, and waiting is wasted.
+    searching = not data.ended.any() and np.median(data.rewards) == data.rewards.max()
+    curiosity.novelty[:nodes] = left * np.maximum(found.novelty, 0.4 * searching)
     curiosity.news[0], curiosity.planned_at[0] = 0.0, data.total
 
 

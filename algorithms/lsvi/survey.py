@@ -21,7 +21,8 @@ class Survey:
     doubt: Vector  # and the same for a narrower neighbourhood.
     ending: Vector  # The chance that arriving ends the episode,
     prize: Vector  # and what that pays beyond the model's reward.
-    blocked: Vector  # The chance that a step aimed here goes nowhere.
+    blocked: Vector  # The chance that a step aimed here goes nowhere,
+    struck: Vector  # and the same, counted only very near to steps that did.
 
 
 def ending_axes(data: Experience, ends: Matrix) -> tuple[int, ...]:
@@ -75,7 +76,7 @@ def _endings(lattice: Lattice, data: Experience, prizes: Vector) -> tuple[Vector
 def survey(lattice: Lattice, data: Experience, residuals: Matrix) -> Survey:
     """`residuals` are those of the model's outputs, at each step."""
     size, arrivals = len(data.low), lattice.cells(data.arrivals)
-    visits, (ending, prize, blocked) = lattice.total(arrivals), np.zeros((3, lattice.size))
+    visits, (ending, prize, blocked, struck) = lattice.total(arrivals), np.zeros((4, lattice.size))
     if data.ended.any():
         ending, prize = _endings(lattice, data, residuals[data.ended, size])
     # Where the model promised a move and nothing happened, there is an obstacle.
@@ -86,6 +87,8 @@ def survey(lattice: Lattice, data: Experience, residuals: Matrix) -> Survey:
         aims = np.clip(data.states[refused] - residuals[refused, :size], data.low, data.high)
         hits = lattice.total(lattice.cells(aims))
         blocked = lattice.filled(hits, hits + (visits > 0), tuple(range(size)))
-        blocked *= np.minimum(1, 10 * lattice.nearby(hits, 0.05))
+        blocked, struck = (
+            blocked * np.minimum(1, 10 * lattice.nearby(hits, r)) for r in (0.05, 0.015)
+        )
     novelty, doubt = (1 / (1 + lattice.nearby(visits, radius)) for radius in (_WIDE, _NARROW))
-    return Survey(visits, novelty, doubt, ending, prize, blocked)
+    return Survey(visits, novelty, doubt, ending, prize, blocked, struck)
