@@ -55,14 +55,14 @@ def require_valid(actions: Actions, rows: Matrix) -> None:
 def factors(actions: Actions, first: int) -> list[tuple[int, int]]:
     """Action features, as pairs of input rows. The action's rows start at `first`; row 0 is 1.
 
-    They are 1, each row, each ordered component's square, and products across components.
+    They are 1, each row, the square of each that may be a level, and products across components.
     """
     groups, squares = [], []
     for part in actions.components:
         flags = part["count"] if part["kind"] == CHOICE and part["count"] > 2 else 0
         width = 2 if part["kind"] == HEADING else 1 + flags
         groups.append(range(first, first + width))
-        squares += [(first, first)] * (part["kind"] in (REAL, WHOLE))
+        squares += [(first, first)] * int(part["kind"] in (REAL, WHOLE) or flags > 3)
         first += width
     across = [itertools.product(*pair) for pair in itertools.combinations(groups, 2)]
     singles = [(row, 0) for group in groups for row in group]

@@ -141,7 +141,8 @@ def update(
             steps = Steps(plan.axes, space, data.states[ordinary], data.actions[ordinary])
             _settle(model, steps, targets[ordinary], moves[ordinary], recursion)
     paid = data.rewards[ordinary]
-    model.reward_range[:] = paid.min() - 3 * np.ptp(paid), paid.max()
+    idle = data.rewards[data.stalled].max() if data.stalled.any() else paid.max()
+    model.reward_range[:] = paid.min() - 3 * np.ptp(paid), paid.max(), idle
     residuals = targets - predict_rows(
         plan.axes, model, space.components, data.states, data.actions
     )

@@ -58,6 +58,8 @@ def incentives(
     """`residuals` are the rewards', at each step, and `predicted` is each node's best reward."""
     rewards, left = data.rewards[data.ordinary], fading(data.total)
     distrust = min(1.0, residuals[data.ordinary].var() / (_ROUGH * rewards.var() or np.inf))
+    if data.whole.any():  # Flags and states that were never seen together may not exist.
+        distrust = 1.0
     # Far from the steps a rough model's reward is a guess. Each plan trusts it only one way.
     guess = distrust * (predicted - np.median(rewards))
     lift = np.maximum(-guess, 0.0) * np.minimum(1.0, 2 * left * found.novelty)

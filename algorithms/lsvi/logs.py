@@ -16,8 +16,9 @@ from rankone.environments import checks
 from rankone.kernels.batch import mapped
 from rankone.kernels.jit import Array
 from rankone.kernels.lsvi.learning import replay
-from rankone.kernels.lsvi.state import MAX_VALUES, STEPS, Axes, DynaLSVIState
+from rankone.kernels.lsvi.state import STEPS, Axes, DynaLSVIState
 
+_MOST_CHOICES = 20
 _CHUNK = 20_000  # Steps between chances to interrupt.
 
 
@@ -42,7 +43,11 @@ def action_space(log: Transitions) -> Space[Any]:
     low, high = actions.min(axis=0), actions.max(axis=0)
     counts = (high - low + 1).astype(np.int64)
     seen = [len(np.unique(column)) for column in actions.T]
-    if (actions == np.rint(actions)).all() and (counts == seen).all() and max(seen) <= MAX_VALUES:
+    if (
+        (actions == np.rint(actions)).all()
+        and (counts == seen).all()
+        and max(seen) <= _MOST_CHOICES
+    ):
         first = low.astype(np.int64)
         return (
             Discrete(counts[0], start=first[0])
@@ -82,7 +87,8 @@ def absorb(state: DynaLSVIState, parts: Array, log: Any, replan: Callable[[], No
     if len(live) > STEPS:
         order = np.random.default_rng(0).permutation(order)
         extremes = live[np.concatenate([log[3][live].argmin(axis=0), log[3][live].argmax(axis=0)])]
-        order = order[np.argsort(~np.isin(order, extremes), kind="stable")]
+        # These go first, so that the first plan has the whole box and some episode's start.
+        order = order[np.argsort(~np.isin(order, [0, *extremes]), kind="stable")]
     full = int(np.searchsorted(np.cumsum(~log[4][order]), STEPS)) + 1
     for rows in order[:full], order[full:]:
         for first in range(0, len(rows), _CHUNK):

@@ -53,7 +53,7 @@ def _steer(curiosity: Curiosity, data: Experience, found: Survey) -> None:
     left, nodes = fading(data.total), found.visits.size
     # Each combination of flags may call for an action of its own, so it starts with random ones.
     met = found.visits.sum(tuple(np.flatnonzero(~data.whole)), keepdims=True)
-    chance = np.maximum(_RANDOMNESS * max(left, 0.1), left * 10 / (10 + met))
+    chance = np.maximum(_RANDOMNESS * left**0.5, left * 10 / (10 + met))
     curiosity.randomness[:nodes] = np.broadcast_to(chance, found.visits.shape).ravel()
     # Until some step stands out there is nothing to do but search, and waiting is wasted.
     searching = not data.ended.any() and np.median(data.rewards) == data.rewards.max()

@@ -75,7 +75,7 @@ def _local_model(
     states, actions = wrapped(tried[:, :size], data.angles), tried[:, size:]
     stepped = np.clip(np.rint(actions), parts["low"], parts["high"])
     actions = np.ascontiguousarray(np.where(parts["kind"] == REAL, actions, stepped))
-    free = plan.model._replace(reward_range=np.array([-np.inf, np.inf]))
+    free = plan.model._replace(reward_range=np.array([-1e300, 1e300, 1e300]))
     outputs = predict_rows(plan.axes, free, parts, states, actions)
     reward = to_quadratic @ (outputs[:, size] - outputs[0, size])
     return (to_linear @ outputs[:, :size] / units[:size]).T, reward.reshape(count + 1, -1)

@@ -41,12 +41,12 @@ from rankone.kernels.vectors import are_equal, assign, fill
 
 
 @kernel
-def _slot(size: int, spacing: Vector, state: Vector) -> int:
-    """A row of the full memory, by a hash of the grid's cell.
+def _slot(size: int, spacing: Vector, state: Vector, stalled: bool) -> int:
+    """A row of the full memory, by a hash of the grid's cell and of whether the step stalled.
 
     So a place that is often visited overwrites its own row, and not those of rare places.
     """
-    key = np.uint64(0)
+    key = np.uint64(1 << 40 if stalled else 0)
     for k in range(size):
         cell = np.int64(math.floor(min(1e9, max(-1e9, state[k] / spacing[k]))))
         key = (key ^ np.uint64(cell)) * np.uint64(0x9E3779B97F4A7C15)
@@ -123,7 +123,7 @@ def _learn(
     else:
         slot = memory.steps[0] % STEPS
         if memory.steps[0] >= STEPS and plan.axes.count[0]:
-            slot = _slot(plan.axes.count[0], plan.grid.spacing, there)
+            slot = _slot(plan.axes.count[0], plan.grid.spacing, there, curiosity.stalled[0])
             if recursion.settled[0]:
                 taken = here, action, reward, there, curiosity.stalled[0]
                 _recur(recursion, plan.axes, plan.model.terms, parts, taken)

@@ -85,8 +85,8 @@ def term(axes: Axes, terms: Terms, t: int, inputs: Matrix, count: int, out: Vect
 
 
 @kernel
-def _within(lanes: Any, low: float, high: float) -> Any:
-    return -1.0 * larger(-1.0 * larger(lanes, low), -high)
+def _within(lanes: Any, low: float, high: Any) -> Any:
+    return -1.0 * larger(-1.0 * larger(lanes, low), -1.0 * high)
 
 
 @routine
@@ -114,10 +114,11 @@ def predict(
             if weight:
                 for i in range(0, count, LANES):
                     store(out[o], i, load(out[o], i) + weight * load(values, i))
-    size, least, most = outputs - 2, model.reward_range[0], model.reward_range[1]
+    size, limits = outputs - 2, model.reward_range
+    least, most, idle = limits[0], limits[1], limits[2]
     for i in range(0, count, LANES):
-        store(out[size], i, _within(load(out[size], i), least, most))
         moving = _within((0.8 - load(out[size + 1], i)) * (1 / 0.6), 0.0, 1.0)
+        store(out[size], i, _within(load(out[size], i), least, idle + moving * (most - idle)))
         store(out[size + 1], i, 1.0 - moving)
         for k in range(size):
             store(out[k], i, moving * load(out[k], i))

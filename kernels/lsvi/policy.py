@@ -50,6 +50,11 @@ def _improve(plan: Plan, parts: Array, state: Vector, u: Matrix, count: int, bes
     for i in range(count):
         later = interpolate(axes, grid, grid.values, x, i)
         worth = rewards[i] + discount * max(later, rest_value(axes, plan.rest, x, i))
+        still = True
+        for k in range(axes.count[0]):
+            still &= x[k, i] == state[k]
+        if still:  # The same action would follow for ever, whatever the nodes nearby are worth.
+            worth = min(worth, rewards[i] / (1.0 - discount))
         if worth > best[len(parts)]:
             best[len(parts)] = worth
             for j in range(len(parts)):

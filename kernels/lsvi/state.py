@@ -14,7 +14,7 @@ from rankone.kernels.batch import mapped, take
 from rankone.kernels.inverse import Inverse
 from rankone.kernels.jit import Array, Matrix, Vector
 
-MAX_AXES, MAX_COMPONENTS, MAX_VALUES = 6, 4, 32  # The last is of one choice in an action.
+MAX_AXES, MAX_COMPONENTS, MAX_VALUES = 6, 4, 64  # The last is of one choice in an action.
 MAX_TERMS, FACTORS, MAX_NODES = 432, 5, 14**4
 AXIS_NODES = 49
 EXPLORING, DEPLOYED, CANDIDATE = range(3)  # A run's plans.
@@ -64,7 +64,7 @@ class Model(NamedTuple):
     terms: Terms
     early: Array  # (1,) Terms from here on see the state after the earlier ones' changes.
     weights: Matrix  # (terms, axes + 2)
-    reward_range: Vector  # (2,) Predicted rewards are kept within it.
+    reward_range: Vector  # (3,) The least reward to predict, the most, and the most for a stall.
     noise: Matrix  # (axes, axes) The covariance of the changes about their prediction.
 
 
@@ -174,7 +174,7 @@ def initial(observation: int, candidates: Matrix, gaps: Vector) -> DynaLSVIState
     terms = Terms(count, vector, vector, np.zeros((MAX_TERMS, FACTORS), np.int64), *bumps)
     plan = Plan(
         Axes(count, np.zeros((axes, 2), np.int64), vector, vector, vector),
-        Model(terms, count, weights, np.zeros(2), square),
+        Model(terms, count, weights, np.zeros(3), square),
         Grid(vector, vector, np.zeros(axes, np.int64), count, cell, flag, *[table] * 3),
         Rest(vector, np.zeros(action), np.zeros((action, axes)), square, cell, cell),
         candidates,

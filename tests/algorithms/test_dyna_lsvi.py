@@ -78,7 +78,7 @@ def test_ties_are_broken_at_random_only_while_learning():
     assert len(np.unique(agent.predict(points, deterministic=False))) == 3
 
 
-def test_a_task_that_never_ends_goes_on_in_bounded_memory(tmp_path):
+def test_a_task_that_never_ends_goes_on_in_bounded_memory():
     agent = learned(Drift(), 3 * STEPS)
     assert agent.state.recursion.settled.all()
     assert agent.evaluate(1).returns[0, 0] > -95  # The noise alone costs 80.
@@ -178,6 +178,11 @@ def test_the_model_answers_in_the_observations_own_form(task):
 def test_it_fits_a_log_alone(noise, tmp_path):
     DynaLSVI.from_transitions(controller_log(2000, 0.3, noise)).save(tmp_path / "agent.npz")
     assert cost_over_lqr(rankone.load(tmp_path / "agent.npz")) < 1.05
+
+
+def test_a_long_log_of_one_trajectory_is_fitted():
+    log = DynaLSVI(Drift(), replan="manual").learn(steps=5 * STEPS, record=True).transitions[0]
+    assert DynaLSVI.from_transitions(log).evaluate(1, env=Drift()).returns[0, 0] > -95
 
 
 def test_it_fits_a_log_of_random_play_that_ends():

@@ -48,11 +48,11 @@ def test_the_model_is_a_weighted_sum_of_its_terms(swinging, seed, count):
     terms.count[0] = model.early[0] = 9
     terms.factors[:9], terms.local[:9] = rng.integers(6, size=(9, 5)), rng.random(9) < 0.5
     terms.centres[:9], terms.sharpness[:9] = rng.uniform(-1, 1, (9, 2)), rng.uniform(0, 2, (9, 2))
-    model.weights[:9], model.reward_range[:] = rng.normal(size=(9, 4)), (-0.5, 0.7)
+    model.weights[:9], model.reward_range[:] = rng.normal(size=(9, 4)), (-0.5, 0.7, 0.2)
     states, volts = rng.uniform(-3, 3, (count, 2)), rng.uniform(-3, 3, (count, 1))
     raw = twin_terms(terms, states, volts / 3, [True, False]) @ model.weights[:9]
     moving = np.clip((0.8 - raw[:, 3:]) / 0.6, 0, 1)
-    expected = np.hstack([moving * raw[:, :2], np.clip(raw[:, 2:3], -0.5, 0.7), 1 - moving])
+    expected = np.hstack([moving * raw[:, :2], np.clip(raw[:, 2:3], -0.5, 0.2 + 0.5 * moving), 1 - moving])
     found = predict_rows(plan.axes, model, swinging.problem.actions.components, states, volts)
     assert_allclose(found, expected, atol=1e-12)
 
