@@ -14,6 +14,7 @@ import numpy as np
 
 import rankone
 from bench import control_tasks as tasks
+from bench import held_out_tasks
 
 CHECKPOINTS = [*range(25, 200, 25), *range(200, 1000, 50), *range(1000, 3000, 250)]
 CHECKPOINTS += range(3000, 10_001, 500)
@@ -46,6 +47,10 @@ ROWS = {
     "two-inputs": Row(lambda: tasks.integrator(2), -1.25, 3000, budget=10_000),
     "unstable": Row(tasks.unstable, -1.1, None),
     "puddle": Row(tasks.puddle, -30, None),
+    # Held out. Each passes within a tenth of its tuned textbook controller.
+    "inventory": Row(held_out_tasks.inventory, 470, None),
+    "reactor": Row(held_out_tasks.reactor, -12.2, None),
+    "lander": Row(held_out_tasks.lander, 81, None),
 }
 
 

@@ -181,8 +181,8 @@ def test_it_fits_a_log_alone(noise, tmp_path):
 
 
 def test_a_long_log_of_one_trajectory_is_fitted():
-    log = DynaLSVI(Drift(), replan="manual").learn(steps=5 * STEPS, record=True).transitions[0]
-    assert DynaLSVI.from_transitions(log).evaluate(1, env=Drift()).returns[0, 0] > -95
+    log = controller_log(10 * STEPS, 0.8, length=10 * STEPS)
+    assert cost_over_lqr(DynaLSVI.from_transitions(log)) < 1.05
 
 
 def test_it_fits_a_log_of_random_play_that_ends():

@@ -53,11 +53,11 @@ def cost_over_lqr(agent, unit=1.0):
     return cost / np.einsum("ni,ij,nj", STARTS, RICCATI, STARTS)
 
 
-def controller_log(steps, dither, noise=0.0):
-    """The integrator under a sluggish linear controller, in episodes of 50 steps."""
+def controller_log(steps, dither, noise=0.0, length=50):
+    """The integrator under a sluggish linear controller, in episodes of `length` steps."""
     rng, rows = np.random.default_rng(1), []
     for t in range(steps):
-        x = rng.uniform(-1, 1, 2) if t % 50 == 0 else rows[-1][3]
+        x = rng.uniform(-1, 1, 2) if t % length == 0 else rows[-1][3]
         u = 0.4 * GAIN @ x + dither * rng.uniform(-3, 3, 1)
         following = A @ x + B @ u + noise * rng.standard_normal(2)
         rows.append((x, u, -(x @ x + u @ u), following, False))
