@@ -110,6 +110,14 @@ def find_axes(space: Observations, before: Matrix, after: Matrix, axes: Axes) ->
         )
 
 
+def _is_random(states: Matrix, actions: Matrix, arrivals: Matrix) -> bool:
+    """Whether one state and action have led to two places. Staying put is then just one outcome."""
+    pairs = np.column_stack([states, actions])
+    return len(np.unique(np.column_stack([pairs, arrivals]), axis=0)) > len(
+        np.unique(pairs, axis=0)
+    )
+
+
 def recall(memory: Memory, space: Observations, axes: Axes) -> Experience:
     """What `memory` holds. Fills in `axes`."""
     steps, endings = min(memory.steps[0], STEPS), min(memory.endings[0], ENDINGS)
@@ -131,7 +139,13 @@ def recall(memory: Memory, space: Observations, axes: Axes) -> Experience:
     high = np.where(high > low, high, low + np.where(whole, 1.0, np.abs(low)))
     low, high = np.where(angles, -math.pi, low), np.where(angles, math.pi, high)
     changes, ended = wrapped(arrivals - states, angles), np.arange(len(rewards)) >= steps
-    stalled = (before == after).all(axis=1) & ~ended
+    # A step that a bound held back is not a stall. A flag is always at one.
+    bound = ((arrivals <= axes.floor[:size]) | (arrivals >= axes.ceiling[:size])) & ~(
+        whole & (high - low == 1)
+    )
+    stalled = (before == after).all(axis=1) & ~ended & ~bound.any(axis=1)
+    if whole.all() and _is_random(states, actions, arrivals):
+        stalled[:] = False
     fields = states, actions, rewards, arrivals, changes, ended, stalled
     if stalled.any() and not whole.all():  # Pushing at one spot again shows nothing new.
         kept, repeats = ~stalled, np.column_stack(fields[:3])[stalled]

@@ -48,12 +48,18 @@ class Incentives:
     """What a step at each node earns beside its reward."""
 
     exploring: Vector
+    last: Vector  # Once, while exploring: an ending that was never tried may be as good as any.
     deployed: Vector
     trial: Vector  # As `deployed`, but cautious only of what is wholly unknown.
 
 
 def incentives(
-    data: Experience, found: Survey, stake: float, residuals: Vector, predicted: Vector
+    data: Experience,
+    found: Survey,
+    stake: float,
+    residuals: Vector,
+    predicted: Vector,
+    discount: float,
 ) -> Incentives:
     """`residuals` are the rewards', at each step, and `predicted` is each node's best reward."""
     rewards, left = data.rewards[data.ordinary], fading(data.total)
@@ -66,7 +72,13 @@ def incentives(
     care = -np.maximum(guess, 0.0) * found.novelty - _OBSTACLE * stake * found.blocked
     eagerness = left * (0.3 + 0.7 / (1 + data.ended.sum() / 3))
     hope = eagerness * (0.7 * found.novelty + 0.3 * found.doubt)
+    # Where going on is costly, some ending may be the way out.
+    dream = np.clip(-2 * np.median(rewards) / (1 - discount), 0.0, np.abs(found.prize).max())
     return Incentives(
+        last=left
+        * found.ending
+        * found.untried**2
+        * (np.maximum(dream, found.prize.max()) - found.prize),
         exploring=lift + stake * (hope - _OBSTACLE * found.struck),
         deployed=care - _CAUTION * stake * found.doubt,
         trial=care - _CAUTION * stake * found.novelty**4,

@@ -74,8 +74,11 @@ class Lattice:
         index, neighbours, shares = np.arange(self.size).reshape(self.shape), [], []
         for k, cells in enumerate(np.minimum(deviations / self.spacing, self.counts)):
             if cells > 0.1 and self.shape[k] > 2:
-                reach, mode = math.ceil(math.sqrt(2) * cells), "wrap" if self.angles[k] else "clip"
-                moves = (np.arange(self.shape[k]) + move for move in (-reach, reach))
-                neighbours.append([index.take(move, k, mode=mode) for move in moves])  # type: ignore[call-overload]
+                reach, at = math.ceil(math.sqrt(2) * cells), np.arange(self.shape[k])
                 shares.append(0.5 * (cells / reach) ** 2)
+                # The model of a count already allows for its bounds, so noise must not move its mean.
+                moves = np.minimum(reach, np.minimum(at, at[::-1])) if self.whole[k] else reach
+                ends = np.array([at - moves, at + moves])
+                ends = ends % len(at) if self.angles[k] else ends.clip(0, len(at) - 1)
+                neighbours.append([index.take(end, k) for end in ends])
         return Blur(np.array(neighbours, np.uint16).reshape(-1, 2, self.size), np.array(shares))

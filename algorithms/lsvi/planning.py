@@ -80,7 +80,7 @@ def replan(state: DynaLSVIState, problem: Problem, gamma: float, horizon: int) -
     backups, discount, hold = _tabulated(plan, parts, lattice), grid.discount[0], grid.hold[0]
     blur = lattice.blur(_NOISE_MARGIN * np.sqrt(hold * plan.model.noise.diagonal()[:size]))
     predicted = backups.rewards.max(axis=0) * (1 - discount) / (1 - discount**hold)
-    extra = incentives(data, found, stake, residuals[:, size], predicted)
+    extra = incentives(data, found, stake, residuals[:, size], predicted, discount)
     going, prizes = 1 - found.ending, found.ending * found.prize
     start = plan.rest.peak[0] if plan.rest.level[0] else np.median(data.rewards) / (1 - discount)
     limits = horizon + horizon // 5, _TOLERANCE * stake * hold
@@ -93,7 +93,7 @@ def replan(state: DynaLSVIState, problem: Problem, gamma: float, horizon: int) -
         )
         return plan._replace(grid=grid._replace(values=values))
 
-    careful, exploring = solved(extra.deployed), solved(extra.exploring)
+    careful, exploring = solved(extra.deployed), solved(extra.exploring + extra.last / hold)
     trial = deployment.Trial(prizes + extra.trial, problem.limit, gamma, 0.01 * stake)
     deployment.consider(state, careful, parts, data, trial)
     deployment.adopt(exploring, state.exploring)

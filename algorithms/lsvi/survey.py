@@ -21,6 +21,7 @@ class Survey:
     doubt: Vector  # and the same for a narrower neighbourhood.
     ending: Vector  # The chance that arriving ends the episode,
     prize: Vector  # and what that pays beyond the model's reward.
+    untried: Vector  # 1 / (1 + the endings nearby).
     blocked: Vector  # The chance that a step aimed here goes nowhere,
     struck: Vector  # and the same, counted only very near to steps that did.
 
@@ -60,7 +61,9 @@ def _endings(lattice: Lattice, data: Experience, prizes: Vector) -> tuple[Vector
         cells = lattice.cells(ends[rows])
         counts = lattice.total(cells)
         weighted = data.ending_weight * counts
-        prize = lattice.filled(lattice.total(cells, prizes[rows]), counts, axes)
+        prize = lattice.filled(
+            lattice.total(cells, prizes[rows]), counts, tuple(range(ends.shape[1]))
+        )
         return lattice.filled(weighted, others + weighted, axes), prize
 
     axes = ending_axes(data, ends)
@@ -91,4 +94,5 @@ def survey(lattice: Lattice, data: Experience, residuals: Matrix) -> Survey:
             blocked * np.minimum(1, 10 * lattice.nearby(hits, r)) for r in (0.05, 0.015)
         )
     novelty, doubt = (1 / (1 + lattice.nearby(visits, radius)) for radius in (_WIDE, _NARROW))
-    return Survey(visits, novelty, doubt, ending, prize, blocked, struck)
+    untried = 1 / (1 + lattice.nearby(lattice.total(arrivals[:, data.ended]), _NARROW))
+    return Survey(visits, novelty, doubt, ending, prize, untried, blocked, struck)

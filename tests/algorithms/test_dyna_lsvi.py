@@ -63,6 +63,26 @@ def test_it_goes_the_long_way_round_a_bounded_joint():
     assert (agent.predict([-3.1, -2.5]) > 0.9).all()
 
 
+def test_staying_put_by_chance_is_no_obstacle():
+    """Demand takes 0 to 4 items a day. Each costs 1 and sells for 3, so the most is 4 a day."""
+
+    def rule(x, order, rng):
+        sold = min(stock := min(x[0] + order, 12), rng.integers(5))
+        return [stock - sold], 3 * sold - order, False
+
+    shop = Plant(rule, lambda rng: [0], Box(0.0, 12.0, (1,), np.float64), Discrete(6))
+    assert learned(shop, 1500).evaluate(10).returns.mean() > 350
+
+
+def test_what_an_ending_pays_may_depend_on_another_axis():
+    def rule(x, u, rng):
+        x = np.clip(x + [0.1, 0.15 * u[0]], -1, 1)
+        return x, -1 + (x[0] > 0.9) * (20 if x[1] > 0.5 else -20), x[0] > 0.9
+
+    course = Plant(rule, lambda rng: rng.uniform(-0.5, 0, 2), box(1, 1), box(1))
+    assert learned(course, 600).evaluate(10).returns.min() > 0
+
+
 def test_a_time_limit_is_no_ending():
     constant = Plant(lambda x, u, rng: (x, 1.0, False), lambda rng: [0.0], box(1), Discrete(2), 5)
     assert_allclose(learned(constant, 500, gamma=0.9).value([0.0]), 10, atol=1e-3)
