@@ -51,6 +51,9 @@ ROWS = {
     "inventory": Row(held_out_tasks.inventory, 470, None),
     "reactor": Row(held_out_tasks.reactor, -12.2, None),
     "lander": Row(held_out_tasks.lander, 81, None),
+    "fishery": Row(held_out_tasks.fishery, 6480, None),
+    "thermostat": Row(held_out_tasks.thermostat, -62.1, None),
+    "magnet": Row(held_out_tasks.magnet, 179, None),
 }
 
 

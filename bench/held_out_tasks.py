@@ -1,8 +1,9 @@
-"""Three tasks that were written after DynaLSVI's rules were fixed. Do not tune on them.
+"""Tasks that were written after DynaLSVI's rules were fixed.
 
     python -m bench.held_out_tasks
 
 prints what a textbook controller earns on each, with its parameters tuned on the true dynamics.
+The first three led to changes in the rules. Do not tune on the last three.
 """
 
 import math
@@ -13,7 +14,7 @@ from gymnasium.spaces import Box, Discrete
 from scipy.optimize import differential_evolution
 
 import rankone
-from rankone.kernels import clip, integer, streams, uniform
+from rankone.kernels import clip, integer, normal, streams, uniform
 
 
 def _task(name, reset, step, low, high, action_space, limit):
@@ -88,6 +89,70 @@ def _brake(state, p):
     return clip(p[2] * (-state[1] - p[1] - math.sqrt(p[0] * state[0])), 0.0, 1.0)
 
 
+def _stock_lake(state, params, rng):
+    state[0] = uniform(rng, 200.0, 900.0)
+
+
+def _fish(state, action, params, rng):
+    catch = action[0] * state[0]
+    left = state[0] - catch
+    state[0] = left * math.exp(0.5 * (1 - left / 1000) + 0.1 * normal(rng))
+    return catch, state[0] < 50
+
+
+def fishery():
+    """Catch a share of a stock that regrows at random, and collapses below 50."""
+    return _task("fishery", _stock_lake, _fish, [0], [np.inf], Box(0.0, 0.8, (1,), np.float64), 50)
+
+
+def _spare(state, p):
+    return clip(1 - p[0] / state[0], 0.0, 0.8)
+
+
+def _wake(state, params, rng):
+    state[0], state[1] = uniform(rng, 16.0, 22.0), uniform(rng, 0.0, 24.0)
+
+
+def _heat(state, action, params, rng):
+    outside, price = 5 - 5 * math.cos(math.pi * state[1] / 12), 3.0 if 16 < state[1] < 21 else 1.0
+    state[0] += 0.03 * (outside - state[0]) + 0.9 * action[0] + 0.05 * normal(rng)
+    state[1] = (state[1] + 0.5) % 24
+    return -price * action[0] - 0.5 * max(0.0, abs(state[0] - 20) - 1) ** 2, False
+
+
+def thermostat():
+    """Keep a room within a degree of 20 with an on-off heater, whose price triples each evening."""
+    return _task("thermostat", _wake, _heat, [-np.inf, 0], [np.inf, 24], Discrete(2), 96)
+
+
+def _switch(state, p):
+    return 1.0 * (
+        state[0] < (p[0] if 16 < state[1] < 21 else p[1] if p[3] < state[1] < 21 else p[2])
+    )
+
+
+def _let_go(state, params, rng):
+    state[0], state[1] = uniform(rng, 0.007, 0.013), 0.0
+
+
+def _lift(state, action, params, rng):
+    for _ in range(5):
+        state[1] += 0.001 * 9.8 * (1 - (0.01 * action[0] / max(state[0], 0.001)) ** 2)
+        state[0] += 0.001 * state[1]
+    lost = not 0.003 < state[0] < 0.02
+    return (0.0 if lost else math.exp(-(((state[0] - 0.01) / 0.001) ** 2))), lost
+
+
+def magnet():
+    """Float a ball 10 mm under an electromagnet, whose pull goes as (current / gap) squared."""
+    current = Box(0.0, 2.5, (1,), np.float64)
+    return _task("magnet", _let_go, _lift, [-np.inf] * 2, [np.inf] * 2, current, 200)
+
+
+def _hold(state, p):
+    return clip(1 + p[0] * (state[0] - 0.01) + p[1] * state[1], 0.0, 2.5)
+
+
 def tuned_return(task, controller, bounds):
     """The mean return of `controller(state, parameters)`, tuned on other episodes."""
     reset, step, limit = task.parts["reset"], task.parts["step"], task.limit
@@ -116,3 +181,6 @@ if __name__ == "__main__":
     print("inventory, (s, S):", tuned_return(inventory(), _reorder, [(0, 15), (0, 25)]))
     print("reactor, linear feedback:", tuned_return(reactor(), _cool, [(-500, 1500), (0, 30)]))
     print("lander, braking curve:", tuned_return(lander(), _brake, [(0, 6), (-2, 2), (0, 10)]))
+    print("fishery, fixed escapement:", tuned_return(fishery(), _spare, [(100, 900)]))
+    print("thermostat, timer:", tuned_return(thermostat(), _switch, [*[(15, 23)] * 3, (10, 16)]))
+    print("magnet, linear feedback:", tuned_return(magnet(), _hold, [(0, 2000), (0, 30)]))
