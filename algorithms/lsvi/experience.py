@@ -128,7 +128,15 @@ def recall(memory: Memory, space: Observations, axes: Axes) -> Experience:
     size = axes.count[0]
     states, arrivals = states_of(axes, before), states_of(axes, after)
     starts = states_of(axes, memory.starts[: min(memory.episodes[0], STARTS)])
-    angles, seen = axes.turn[:size] > 0, np.concatenate([states, arrivals]).T.copy()
+    angles, ended = axes.turn[:size] > 0, np.arange(len(rewards)) >= steps
+    changes = wrapped(arrivals - states, angles)
+    if steps and endings:  # A blow-up must not stretch the box.
+        live = np.concatenate([states, arrivals[:steps]])
+        near = np.ptp(live, axis=0) / 4
+        near = np.where((live == np.rint(live)).all(axis=0), np.ceil(near), near)
+        near = np.where(angles | (near == 0), np.inf, near)
+        arrivals[steps:] = arrivals[steps:].clip(live.min(axis=0) - near, live.max(axis=0) + near)
+    seen = np.concatenate([states, arrivals]).T.copy()
     low, high = seen.min(axis=1), seen.max(axis=1)
     whole = (seen == np.rint(seen)).all(axis=1) & (high - low < AXIS_NODES) & ~angles
     whole &= np.abs(low) < 2.0**52  # Every larger float is a whole number.
@@ -138,7 +146,6 @@ def recall(memory: Memory, space: Observations, axes: Axes) -> Experience:
     high = np.clip(axes.ceiling[:size], high, high + room)
     high = np.where(high > low, high, low + np.where(whole, 1.0, np.abs(low)))
     low, high = np.where(angles, -math.pi, low), np.where(angles, math.pi, high)
-    changes, ended = wrapped(arrivals - states, angles), np.arange(len(rewards)) >= steps
     # A step that a bound held back is not a stall. A flag is always at one.
     bound = ((arrivals <= axes.floor[:size]) | (arrivals >= axes.ceiling[:size])) & ~(
         whole & (high - low == 1)

@@ -59,7 +59,7 @@ def incentives(
     stake: float,
     residuals: Vector,
     predicted: Vector,
-    discount: float,
+    staying: float,
 ) -> Incentives:
     """`residuals` are the rewards', at each step, and `predicted` is each node's best reward."""
     rewards, left = data.rewards[data.ordinary], fading(data.total)
@@ -73,7 +73,7 @@ def incentives(
     eagerness = left * (0.3 + 0.7 / (1 + data.ended.sum() / 3))
     hope = eagerness * (0.7 * found.novelty + 0.3 * found.doubt)
     # Where going on is costly, some ending may be the way out.
-    dream = np.clip(-2 * np.median(rewards) / (1 - discount), 0.0, np.abs(found.prize).max())
+    dream = np.clip(-2 * staying, 0.0, np.abs(found.prize).max())
     return Incentives(
         last=left
         * found.ending

@@ -80,9 +80,9 @@ def replan(state: DynaLSVIState, problem: Problem, gamma: float, horizon: int) -
     backups, discount, hold = _tabulated(plan, parts, lattice), grid.discount[0], grid.hold[0]
     blur = lattice.blur(_NOISE_MARGIN * np.sqrt(hold * plan.model.noise.diagonal()[:size]))
     predicted = backups.rewards.max(axis=0) * (1 - discount) / (1 - discount**hold)
-    extra = incentives(data, found, stake, residuals[:, size], predicted, discount)
     going, prizes = 1 - found.ending, found.ending * found.prize
     start = plan.rest.peak[0] if plan.rest.level[0] else np.median(data.rewards) / (1 - discount)
+    extra = incentives(data, found, stake, residuals[:, size], predicted, start)
     limits = horizon + horizon // 5, _TOLERANCE * stake * hold
 
     def solved(bonus: Vector) -> Plan:
