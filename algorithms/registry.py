@@ -6,8 +6,8 @@ from rankone.algorithms import saving
 from rankone.algorithms.agent import Agent
 from rankone.algorithms.baselines import CACLA, DynaLFAPS, DynaQ
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
-from rankone.algorithms.offline import LSPI
 from rankone.algorithms.dyna_lsvi import DynaLSVI
+from rankone.algorithms.offline import LSPI
 from rankone.algorithms.online_lspi import OnlineLSPI
 from rankone.algorithms.storage import LoadError, PathLike, read_archive
 

@@ -253,7 +253,7 @@ def _held(data: Transitions, share: float) -> Array:
         ends[length - 1 :: length] = True
     stretches = np.cumsum(ends) - ends
     count = stretches[-1] + 1
-    return np.asarray(np.random.default_rng(0).permutation(count) < int(share * count))[stretches]
+    return np.asarray((np.random.default_rng(0).permutation(count) < int(share * count))[stretches])
 
 
 def _held_out(agent: LSPI, data: Transitions, share: float) -> dict[str, float] | None:

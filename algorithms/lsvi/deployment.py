@@ -56,7 +56,7 @@ def holds_up(new: Plan, old: Plan, parts: Array, data: Experience, trial: Trial)
 
 def has_record(state: DynaLSVIState) -> bool:
     """Whether the deployed plan has won an audition, so that only another can replace it."""
-    return bool(state.audition.count[0] and not state.audition.closed[0])
+    return bool(state.audition.held[0] and not state.audition.closed[0])
 
 
 def _seeks_an_ending(data: Experience) -> bool:
@@ -93,13 +93,13 @@ def judge(state: DynaLSVIState) -> None:
         audition.replaying[0], audition.closed[0] = False, not np.array_equal(result, record)
         if not audition.closed[0]:
             adopt(state.candidate, state.deployed)
-            audition.count[0] += 1
+            audition.held[0] += 1
     elif has_record(state):
         if audition.terminated[0] and result[0] >= record[0]:
             adopt(state.candidate, state.deployed)
             record[:] = result
-        audition.count[0] += 1
-        audition.replaying[0] = audition.count[0] % _REPLAY_EVERY == 0
+        audition.held[0] += 1
+        audition.replaying[0] = audition.held[0] % _REPLAY_EVERY == 0
         adopt(state.deployed, state.candidate)
     elif audition.terminated[0]:
         record[:], audition.replaying[0] = result, True
@@ -110,4 +110,4 @@ def judge(state: DynaLSVIState) -> None:
 def forget_record(state: DynaLSVIState) -> None:
     """Let the next plan be deployed without waiting for an episode."""
     audition = state.audition
-    audition.status[0], audition.count[0], audition.replaying[0] = IDLE, 0, False
+    audition.status[0], audition.held[0], audition.replaying[0] = IDLE, 0, False

@@ -146,7 +146,7 @@ class Search:
         for _ in range(2):  # The ridge is the noise's variance over each weight's.
             weights = np.linalg.solve(gram + (variance + 1e-9) * precision, overlap)
             residuals = scaled - weights @ features
-            variance = residuals @ residuals / max(1, steps - len(chosen))
+            variance = float(residuals @ residuals) / max(1, steps - len(chosen))
         kept = (np.abs(weights) > 1e-7) | (chosen == 0)  # Later terms can make one needless.
         weights = spread * weights[kept] + mean * (chosen[kept] == 0)
         fields = [field[state[kept]] for field in self._terms[3:]]

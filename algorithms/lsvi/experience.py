@@ -157,7 +157,7 @@ def recall(memory: Memory, space: Observations, axes: Axes) -> Experience:
     if stalled.any() and not whole.all():  # Pushing at one spot again shows nothing new.
         kept, repeats = ~stalled, np.column_stack(fields[:3])[stalled]
         kept[np.flatnonzero(stalled)[np.unique(repeats, axis=0, return_index=True)[1]]] = True
-        fields = tuple(field[kept] for field in fields)  # type: ignore[assignment]
+        fields = tuple(field[kept] for field in fields)
     total = int(memory.steps[0] + memory.endings[0])
     weight = max(1, memory.endings[0] / ENDINGS) / max(1, memory.steps[0] / STEPS)
     return Experience(*fields, starts, angles, whole, low, high, total, max(0.1, weight))

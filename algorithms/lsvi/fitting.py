@@ -136,7 +136,8 @@ def update(
     else:
         _refit(plan, space, data, moves)
         recursion = recursion._replace(settled=np.zeros(1, bool))
-        if state.memory.steps[0] >= STEPS and model.early[0] == model.terms.count[0]:
+        # Whole numbers need late terms or their own reading of stalls, so they are always refitted.
+        if state.memory.steps[0] >= STEPS and not data.whole.any():
             recursion = mapped(np.copy, recursion)
             steps = Steps(plan.axes, space, data.states[ordinary], data.actions[ordinary])
             _settle(model, steps, targets[ordinary], moves[ordinary], recursion)

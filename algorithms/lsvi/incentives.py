@@ -61,7 +61,10 @@ def incentives(
     predicted: Vector,
     staying: float,
 ) -> Incentives:
-    """`residuals` are the rewards', at each step, and `predicted` is each node's best reward."""
+    """`residuals` are the rewards', at each step, and `predicted` is each node's best reward.
+
+    `staying` is the value of never ending the episode.
+    """
     rewards, left = data.rewards[data.ordinary], fading(data.total)
     distrust = min(1.0, residuals[data.ordinary].var() / (_ROUGH * rewards.var() or np.inf))
     if data.whole.any():  # Flags and states that were never seen together may not exist.

@@ -76,7 +76,7 @@ def checked(
             raise ValueError(coverage.ONE_ACTION)
     arrays = log.observations, actions, log.rewards, log.next_observations, log.terminated
     return tuple(
-        np.require(array, requirements="CW") for array in (*arrays, np.roll(log.ends(), 1))
+        np.require(array, requirements=["C", "W"]) for array in (*arrays, np.roll(log.ends(), 1))
     )
 
 

@@ -45,7 +45,7 @@ def shocks_for(plan: Plan, steps: int) -> Array:
     return np.asarray((vectors * np.sqrt(np.abs(values))) @ _draws(size)[:steps])
 
 
-def riccati(a: Matrix, b: Matrix, cost: Matrix) -> tuple[Matrix, Matrix]:
+def riccati(a: Matrix, b: Matrix, cost: Matrix) -> tuple[Matrix, Array]:
     """The least sum of [x; u] . cost [x; u] for x' = a x + b u, as x . P x, and the gain for it.
 
     It uses the doubling algorithm, whose ten turns look 1,024 steps ahead.

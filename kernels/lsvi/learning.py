@@ -68,9 +68,9 @@ def _recur(recursion: Recursion, axes: Axes, terms: Terms, parts: Array, step: A
     """One step of recursive least squares, by Sherman-Morrison."""
     here, action, reward, there, stalled = step
     x, u, inputs, values, size = block(), block(), tall_block(), row(), axes.count[0]
-    weights, moved = recursion.weights, not stalled
+    weights, free = recursion.weights, True
     for k in range(size):
-        moved &= axes.floor[k] < there[k] < axes.ceiling[k]  # Or else a bound cut the step short.
+        free &= axes.floor[k] < there[k] < axes.ceiling[k]  # Or else a bound cut the step short.
         fill(x[k], here[k])
     for j in range(len(parts)):
         fill(u[j], action[j])
@@ -82,8 +82,10 @@ def _recur(recursion: Recursion, axes: Axes, terms: Terms, parts: Array, step: A
         term(axes, terms, t, inputs, 1, values)
         features[t] = values[0]
     inverse.update_symmetric(gram, features, 1.0)
-    for o in range(0 if moved else size, size + 2):
-        error = there[o] - here[o] if o < size else reward if o == size else 1.0 * stalled
+    for o in range(0 if free and not stalled else size, size + 2):
+        error = (
+            there[o] - here[o] if o < size else reward if o == size else 1.0 * (stalled and free)
+        )
         if o < size and axes.turn[o]:
             error = wrap(error)
         for t in range(terms.count[0]):
@@ -150,7 +152,7 @@ def _score(
     choose(plan, parts, here, action)
     for j in range(len(parts)):
         if np.float32(action[j]) != np.float32(step.action[j]):
-            audition.status[0], audition.count[0], audition.replaying[0] = IDLE, 0, False
+            audition.status[0], audition.held[0], audition.replaying[0] = IDLE, 0, False
             return
     result[0], result[2] = result[0] + reward, result[2] + 1
     for value in step.next_observation:

@@ -41,7 +41,7 @@ class Memory(NamedTuple):
 
 
 class Axes(NamedTuple):
-    count: Array  # (1,) Zero until the first plan.
+    count: Array  # type: ignore[assignment]  # (1,) Zero until the first plan.
     columns: Array  # (axes, 2) A column and -1, or those of an angle's cosine and sine.
     turn: Vector  # Radians in a unit of the column. Zero unless the axis is an angle.
     floor: Vector  # The observation space's bounds.
@@ -51,7 +51,7 @@ class Axes(NamedTuple):
 class Terms(NamedTuple):
     """Features of a state and an action. Each is a product of inputs, and perhaps a bump."""
 
-    count: Array  # (1,)
+    count: Array  # type: ignore[assignment]  # (1,)
     middle: Vector  # An axis's input is (x - middle) * gain.
     gain: Vector
     factors: Array  # (terms, FACTORS) Rows of the inputs; see `model.embed`.
@@ -134,7 +134,7 @@ class Audition(NamedTuple):
     terminated: Array
     record: Vector  # (3,) The best result.
     replaying: Array  # Whether the plan set the record, and is to repeat it.
-    count: Array  # Auditions since the record first repeated, that one included.
+    held: Array  # Auditions since the record first repeated, that one included.
     closed: Array  # Whether the task has been seen not to repeat.
 
 
@@ -170,7 +170,8 @@ def initial(observation: int, candidates: Matrix, gaps: Vector) -> DynaLSVIState
     table = np.zeros(min(MAX_NODES, AXIS_NODES**axes))
     seen, weights = np.zeros((rows, observation)), np.zeros((MAX_TERMS, axes + 2))
     steps = seen, np.zeros((rows, action)), np.zeros(rows), seen
-    bumps = np.zeros(MAX_TERMS, np.bool_), *[np.zeros((MAX_TERMS, axes))] * 2
+    points = np.zeros((MAX_TERMS, axes))
+    bumps = np.zeros(MAX_TERMS, np.bool_), points, points
     terms = Terms(count, vector, vector, np.zeros((MAX_TERMS, FACTORS), np.int64), *bumps)
     plan = Plan(
         Axes(count, np.zeros((axes, 2), np.int64), vector, vector, vector),

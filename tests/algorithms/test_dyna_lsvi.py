@@ -71,12 +71,15 @@ def test_staying_put_by_chance_is_no_obstacle():
         return [stock - sold], 3 * sold - order, False
 
     shop = Plant(rule, lambda rng: [0], Box(0.0, 12.0, (1,), np.float64), Discrete(6))
-    assert learned(shop, 1500).evaluate(10).returns.mean() > 350
+    agent = DynaLSVI(shop)
+    for steps in 1500, 3 * STEPS:
+        agent.learn(steps=steps)
+        assert agent.evaluate(10).returns.mean() > 350
 
 
 def test_what_an_ending_pays_may_depend_on_another_axis():
     def rule(x, u, rng):
-        x = np.clip(x + [0.1, 0.15 * u[0]], -1, 1)
+        x = np.clip(np.add(x, [0.1, 0.15 * u[0]]), -1, 1)
         return x, -1 + (x[0] > 0.9) * (20 if x[1] > 0.5 else -20), x[0] > 0.9
 
     course = Plant(rule, lambda rng: rng.uniform(-0.5, 0, 2), box(1, 1), box(1))

@@ -84,7 +84,7 @@ def test_auditions_go_on_only_where_the_task_repeats():
     for agent in exact, noisy:
         agent.learn(steps=500)
     assert exact.state.audition.record[0, 0] == exact.evaluate(1).returns[0, 0] == -8
-    assert noisy.state.audition.closed.all() and not noisy.state.audition.count.any()
+    assert noisy.state.audition.closed.all() and not noisy.state.audition.held.any()
 
 
 def test_an_episode_that_an_operator_steers_is_no_audition():

@@ -52,7 +52,9 @@ def test_the_model_is_a_weighted_sum_of_its_terms(swinging, seed, count):
     states, volts = rng.uniform(-3, 3, (count, 2)), rng.uniform(-3, 3, (count, 1))
     raw = twin_terms(terms, states, volts / 3, [True, False]) @ model.weights[:9]
     moving = np.clip((0.8 - raw[:, 3:]) / 0.6, 0, 1)
-    expected = np.hstack([moving * raw[:, :2], np.clip(raw[:, 2:3], -0.5, 0.2 + 0.5 * moving), 1 - moving])
+    expected = np.hstack(
+        [moving * raw[:, :2], np.clip(raw[:, 2:3], -0.5, 0.2 + 0.5 * moving), 1 - moving]
+    )
     found = predict_rows(plan.axes, model, swinging.problem.actions.components, states, volts)
     assert_allclose(found, expected, atol=1e-12)
 
