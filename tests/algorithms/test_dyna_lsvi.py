@@ -104,7 +104,7 @@ def test_ties_are_broken_at_random_only_while_learning():
 def test_a_task_that_never_ends_goes_on_in_bounded_memory():
     agent = learned(Drift(), 3 * STEPS)
     assert agent.state.recursion.settled.all()
-    assert agent.evaluate(1).returns[0, 0] > -95  # The noise alone costs 80.
+    assert agent.evaluate(1, max_steps=1000).returns[0, 0] > -95  # The noise alone costs 80.
 
 
 def test_a_settled_run_resumes_exactly(tmp_path):
