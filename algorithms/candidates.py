@@ -9,7 +9,7 @@ import numpy as np
 from rankone.algorithms.agent import Agent
 from rankone.environments.features import RBFGrid
 from rankone.kernels.actions import CHOICE, HEADING, WHOLE
-from rankone.kernels.jit import Matrix, Vector
+from rankone.kernels.jit import Array, Matrix, Vector
 
 MOST_CANDIDATES = 4096
 _FINER = 4  # Candidates per RBF over actions.
@@ -52,7 +52,7 @@ class ChoosingAgent(Agent):
 
     def _action_features(self) -> Matrix:
         """A row for each candidate: one-hot, or normalised RBFs over each continuous component."""
-        blocks = []
+        blocks: list[Array] = []
         parts = zip(
             self.problem.actions.kinds, self._axes(), self._axes(self._finer()), strict=True
         )

@@ -75,7 +75,7 @@ class Problem:
             task = None
         spec = single.spec or env.spec
         name = spec.id if spec else task.name if task else type(env.unwrapped).__name__
-        limit = (spec and spec.max_episode_steps) or (task and task.limit)
+        limit = (spec and spec.max_episode_steps) or (task.limit if task else None)
         if isinstance(single, gymnasium.Env) and single.has_wrapper_attr("_max_episode_steps"):
             limit = single.get_wrapper_attr(
                 "_max_episode_steps"

@@ -12,9 +12,10 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils, imputils
+from numba.extending import lower_builtin, type_callable
 from numba.np import arrayobj
 
-from rankone.kernels.jit import Array, intrinsic, overload
+from rankone.kernels.jit import Array, intrinsic
 
 State = TypeVar("State")
 _LINE = 64
@@ -113,18 +114,16 @@ def _emit_take(context: Any, builder: Any, kind: Any, value: Any, run: Any) -> A
     return view._getvalue()
 
 
-@intrinsic
-def _take(_: Any, batch: Any, run: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        value = _emit_take(context, builder, batch, *given)
-        return imputils.impl_ret_borrowed(context, builder, signature.return_type, value)
-
-    return _taken_type(batch)(batch, types.intp), emit
+# An inlined overload would do, but numba then deletes stores to the views as dead code.
+@type_callable(take)  # type: ignore[untyped-decorator]
+def _type_take(_: Any) -> Any:
+    return lambda batch, run: _taken_type(batch)(batch, types.intp)
 
 
-@overload(take, inline=True)
-def _compiled_take(batch: Any, run: Any) -> Any:
-    return lambda batch, run: _take(batch, run)
+@lower_builtin(take, types.BaseNamedTuple, types.intp)  # type: ignore[untyped-decorator]
+def _lower_take(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    value = _emit_take(context, builder, signature.args[0], *given)
+    return imputils.impl_ret_borrowed(context, builder, signature.return_type, value)
 
 
 @intrinsic

@@ -74,17 +74,13 @@ def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], numba.extending.intrinsic(typer))
 
 
-def overload(
-    function: Callable[..., Any], allocates: bool = False, inline: bool = False
-) -> Callable[[F], F]:
+def overload(function: Callable[..., Any], allocates: bool = False) -> Callable[[F], F]:
     """Give `function` a compiled form that is chosen by the types of its arguments.
 
-    Only a form that `allocates` may make arrays, and only one that is `inline` may return views.
+    Only a form that `allocates` may make arrays.
     """
     options = OPTIONS | {"_nrt": True} if allocates else _PART | {"forceinline": True}
-    decorator = numba.extending.overload(
-        function, jit_options=options, strict=False, inline="always" if inline else "never"
-    )
+    decorator = numba.extending.overload(function, jit_options=options, strict=False)
     return cast(Callable[[F], F], decorator)
 
 

@@ -143,9 +143,7 @@ class DynaLSVIState(NamedTuple):
     recursion: Recursion
     curiosity: Curiosity
     audition: Audition
-    # A batch of three. Compiled code opens it with `take`, in functions that store nothing
-    # themselves: numba prunes a function that it has inlined into, and can drop such a store.
-    plans: Plan
+    plans: Plan  # A batch of three. Compiled code opens it with `take`.
 
     @property
     def exploring(self) -> Plan:

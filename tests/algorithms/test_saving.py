@@ -1,8 +1,10 @@
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import rankone
 from rankone.algorithms import storage
@@ -90,3 +92,18 @@ def test_a_users_features_are_handed_back_to_load(path):
         rankone.load(path, features=rankone.CustomFeatures(linear, 4))
     loaded = rankone.load(path, features=rankone.CustomFeatures(linear, 3))
     assert_array_equal(loaded.value([[0.1, 1]]), agent.value([[0.1, 1]]))
+
+
+SAVED = Path(__file__).parent.parent / "saved"
+
+
+@pytest.mark.parametrize(
+    ("name", "then"), json.loads((SAVED / "format-1.json").read_text()).items()
+)
+def test_files_of_format_1_still_open(name, then):
+    """`then` is what each agent gave when it was saved. These files must never be made again."""
+    agent, points = rankone.load(SAVED / f"format-1-{name}.npz"), [[0.1, 0.5], [-0.2, 0.0]]
+    assert_allclose(np.ravel(agent.value(points)), then["values"], rtol=1e-6)
+    assert_allclose(np.ravel(agent.predict(points)), then["actions"], rtol=1e-6, atol=1e-6)
+    if isinstance(agent, rankone.Agent):
+        assert not agent.learn(steps=30).diverged.any()

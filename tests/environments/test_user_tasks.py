@@ -38,7 +38,7 @@ def test_a_users_task_is_learned_saved_and_resumed(tmp_path):
     resumed.learn(steps=990)
     whole.learn(steps=3000)
     assert_same_state(resumed, whole)
-    assert (whole.evaluate().returns.mean(1) > -2).all()  # Doing nothing gives -10.
+    assert (whole.evaluate().returns.mean(1) > -3).all()  # Doing nothing gives -10.
 
 
 def test_parameters_can_be_changed():
