@@ -53,6 +53,8 @@ from rankone.environments.user_code import CompileError
 from rankone.experiments.animation import save_gif
 from rankone.experiments.evaluators import compare_evaluators
 from rankone.experiments.plots import plot_curve, plot_policy, plot_training, plot_value
+from rankone.experiments.sweeps.running import sweep
+from rankone.experiments.sweeps.summary import SweepResults
 
 __all__ = [
     "BRM",
@@ -89,6 +91,7 @@ __all__ = [
     "RandomFourier",
     "RecursiveLSTD",
     "RecursiveLSTDBatch",
+    "SweepResults",
     "Task",
     "TaskEnv",
     "TaskVectorEnv",
@@ -110,6 +113,7 @@ __all__ = [
     "random_problem",
     "read_transitions",
     "save_gif",
+    "sweep",
     "write_transitions",
 ]
 

@@ -10,6 +10,7 @@ import gymnasium
 
 from rankone.experiments.fit import fit
 from rankone.experiments.listing import show
+from rankone.experiments.sweeps.running import command as sweep
 from rankone.experiments.train import evaluate, train
 
 app = cyclopts.App(
@@ -23,6 +24,7 @@ app = cyclopts.App(
 app.command(train)
 app.command(evaluate)
 app.command(fit)
+app.command(sweep, name="sweep")
 app.command(show, name="list")
 
 # Faults in what the user gave, or in their machine. Anything else keeps its traceback.

@@ -1,0 +1,1 @@
+"""Sweeps: many settings and seeds, on one machine or a cluster."""

@@ -1,0 +1,79 @@
+"""Running a sweep's batches on Dask distributed. Workers need rankone, and nothing of the user's."""
+
+import contextlib
+import functools
+import pickle
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from rankone.experiments.results import versions
+from rankone.experiments.sweeps.batches import DIVERGENCE, Batch, Outcome, work
+from rankone.experiments.sweeps.dispatch import Workers
+from rankone.experiments.sweeps.fingerprint import is_users
+from rankone.experiments.sweeps.plan import Plan
+
+try:
+    import cloudpickle
+    import distributed
+except ImportError as error:
+    raise ImportError('a cluster needs Dask: pip install "rankone[cluster]"') from error
+
+_CONNECT_SECONDS = 10
+_unpacked = functools.lru_cache(4)(pickle.loads)  # So that a worker compiles a user's task once.
+
+
+@contextlib.contextmanager
+def remote(plan: Plan, scheduler: Any) -> Iterator[Workers]:
+    """The workers of a scheduler's address, or of a `Client`, which stays open."""
+    shapes, ours = _packed(plan), versions()
+    with contextlib.ExitStack() as stack:
+        client: Any = scheduler
+        if not isinstance(scheduler, distributed.Client):
+            client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            stack.enter_context(client)
+        if not client.nthreads():
+            warnings.warn("the scheduler has no workers yet; waiting for some", stacklevel=2)
+        # Unlike scattered data, a task's result is made again if its worker dies.
+        shared, pool = client.submit(bytes, shapes), client.get_executor(pure=False)
+        try:
+            yield Workers(
+                lambda batch, _: pool.submit(_work, ours, shared, functools.partial(Batch, *batch)),
+                lambda: max(1, sum(client.nthreads().values())),
+                spare=1,
+            )
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise ConnectionError(
+                f"the cluster lost a batch ({error!r}). Finished runs are kept: the same command "
+                "goes on from there"
+            ) from error
+
+
+def _packed(plan: Plan) -> bytes:
+    """The shapes, with the code of the user's own modules in place of their names."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if str(getattr(module, "__file__", "")).endswith(".py")
+        and module.__name__ == name
+        and is_users(name)
+        and name not in registered
+    ]
+    with contextlib.ExitStack() as stack:
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return bytes(cloudpickle.dumps(plan.shapes))
+
+
+def _work(wanted: dict[str, str], shapes: bytes, batch: Any) -> tuple[Outcome, float]:
+    """On a worker. `batch` is wrapped in a call, or Dask would search it for tasks."""
+    if (found := _versions()) != wanted:
+        raise ValueError(f"a worker has {found}, but the sweep was started with {wanted}")
+    warnings.filterwarnings("ignore", DIVERGENCE, RuntimeWarning)
+    return work(_unpacked(shapes), batch())
+
+
+_versions = functools.cache(versions)
