@@ -22,10 +22,10 @@ Report = Callable[[float], None]
 
 
 class Workers(NamedTuple):
-    """`submit` starts a batch, which may report its progress. `count` is how many run at once."""
+    """`submit` starts a batch, which may report its progress. `slots` is how many run at once."""
 
     submit: Callable[[Batch, Report], Future[tuple[Outcome, float]]]
-    count: Callable[[], int]
+    slots: Callable[[], int]
     spare: int = 0  # Batches to keep waiting for each worker.
 
 
@@ -115,7 +115,7 @@ def complete(plan: Plan, rows: Array, store: Store, workers: Workers, progress: 
         running[workers.submit(batch, lambda x: done.__setitem__(0, x))] = batch.shape, part, done
 
     def refill() -> None:
-        count = workers.count() * (1 + workers.spare)
+        count = workers.slots() * (1 + workers.spare)
         while queue.left and len(running) < count:
             start(count)
 

@@ -129,7 +129,7 @@ class Plan:
         if (common := repr((name, params, shaping, id(features)))) not in self._templates:
             self._templates[common] = self._template(name, params, shaping, features)
         template = self._templates[common]
-        agent = copy.copy(template.agent)
+        agent, task = copy.copy(template.agent), template.agent.problem.task
         agent.settings = agent.settings | settings
         agent._check_settings()
         chosen = {k: choice[k] for k in self.spec.varied if k in route}
@@ -138,10 +138,10 @@ class Plan:
             name,
             {k: repr(v) if isinstance(v, FeatureMap) else v for k, v in chosen.items()},
             agent.settings,
-            agent.problem.task.recipe[1] if self.task in TASKS else params,  # type: ignore[union-attr, index]
+            task.recipe[1] if task and task.recipe and self.task in TASKS else params,
             repr(agent.features),
             template.shape,
-            agent.problem.task and agent.problem.task.record,
+            task.record if task else None,
         )
 
     def _template(
@@ -167,6 +167,7 @@ class Plan:
                 ]
             )
         )
+        kind: tuple[Any, ...]
         if task:
             functions = task.reset, task.step, task.observe
             content = [functions, task.record, task.limit, task.size]

@@ -180,7 +180,7 @@ def _change(earlier: dict[str, Any], plan: Plan) -> str | None:
     if not (lost := [entry for entry in earlier["settings"] if entry["key"] not in keys]):
         return None
 
-    def flat(entry: dict[str, Any]) -> dict[str, Any]:
+    def flat(entry: dict[str, Any]) -> Any:
         names = {key: entry[key] for key in ("algorithm", "features")}
         return (
             names
