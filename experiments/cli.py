@@ -10,6 +10,7 @@ import gymnasium
 
 from rankone.experiments.fit import fit
 from rankone.experiments.listing import show
+from rankone.experiments.paper.reproduce import reproduce
 from rankone.experiments.sweeps.running import command as sweep
 from rankone.experiments.train import evaluate, train
 
@@ -25,6 +26,7 @@ app.command(train)
 app.command(evaluate)
 app.command(fit)
 app.command(sweep, name="sweep")
+app.command(reproduce)
 app.command(show, name="list")
 
 # Faults in what the user gave, or in their machine. Anything else keeps its traceback.

@@ -33,7 +33,9 @@ def number(value: Any) -> str:
 
 
 def interval(low: float, high: float) -> str:
-    return "" if math.isnan(low) else f"{number(low)} to {number(high)}"
+    if math.isnan(low) or (math.isinf(low) and low == high):
+        return ""
+    return f"{number(low)} to {number(high)}"
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:

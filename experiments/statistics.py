@@ -4,6 +4,7 @@ A run that failed has an infinite value. It is sorted with the others, so the me
 as long as at most a quarter failed.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -23,15 +24,16 @@ class Estimate(NamedTuple):
     high: Array
 
 
-def iqm(values: Array) -> Array:
-    """The mean of the middle half of the last axis."""
+def iqm(values: Array, trim: float = 0.25) -> Array:
+    """The mean along the last axis, without the share `trim` at each end."""
     count = values.shape[-1]
-    return np.asarray(np.sort(values)[..., count // 4 : count - count // 4].mean(axis=-1))
+    cut = int(trim * count)
+    return np.asarray(np.sort(values)[..., cut : count - cut].mean(axis=-1))
 
 
-def _resample_weights(count: int) -> Iterator[Array]:
+def _resample_weights(count: int, trim: float) -> Iterator[Array]:
     """Blocks of rows, each the weights that one resample's IQM gives to the sorted values."""
-    generator, cut = np.random.default_rng(0), count // 4
+    generator, cut = np.random.default_rng(0), int(trim * count)
     resamples = int(np.clip(_MOST_DRAWS // count, _FEWEST_RESAMPLES, RESAMPLES))
     for first in range(0, resamples, block := max(1, _CHUNK // count)):
         rows = min(block, resamples - first)
@@ -40,18 +42,19 @@ def _resample_weights(count: int) -> Iterator[Array]:
         yield np.diff(ranks.clip(cut, count - cut), prepend=cut) / (count - 2 * cut)
 
 
-def estimate(values: Array) -> Estimate:
+def estimate(values: Array, trim: float = 0.25) -> Estimate:
     """For each row of `values` (..., runs), by the percentile bootstrap. One run has no interval.
 
     All rows share the resamples, so a row's interval does not depend on the others.
     """
-    count, value = values.shape[-1], iqm(values)
+    count, value = values.shape[-1], iqm(values, trim)
     bounds = np.full((2, value.size), np.nan)
     rows = np.sort(values).reshape(-1, count)
-    kept = list(_resample_weights(count)) if count * RESAMPLES <= 8 * _CHUNK else None
+    weights = functools.partial(_resample_weights, count, trim)
+    kept = list(weights()) if count * RESAMPLES <= 8 * _CHUNK else None
     for first in range(0, len(rows) * (count > 1), block := _CHUNK // RESAMPLES):
         part = rows[first : first + block]
-        means = np.hstack([_weighted(part, each) for each in kept or _resample_weights(count)])
+        means = np.hstack([_weighted(part, each) for each in kept or weights()])
         means.sort()
         tail = means.shape[1] // 40
         bounds[:, first : first + block] = means[:, [tail, -1 - tail]].T

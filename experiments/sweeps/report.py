@@ -15,7 +15,7 @@ from rankone.experiments.sweeps.spec import SCORES
 from rankone.experiments.sweeps.summary import SweepResults
 from rankone.kernels.jit import Array
 
-_MOST_ROWS, _MOST_CURVES, _MOST_POINTS, _MOST_RUNS = 200, 6, 100, 1000
+_MOST_ROWS, _MOST_CURVES, _MOST_POINTS, _MOST_RUNS = 200, 6, 200, 1000
 _MOST_LEVELS, _BINS = 12, 6  # With more values than that, a number's effect is shown in bins.
 
 

@@ -103,7 +103,9 @@ def command(
     )
     print(f"  Interquartile mean of the {SCORES[plan.spec.score]}, and its 95% interval:")
     for row in results.summary[:_SHOWN]:
-        score = f"{number(row['iqm'])} ({interval(row['iqm_low'], row['iqm_high']) or 'one run'})"
+        score = (
+            f"{number(row['iqm'])} ({interval(row['iqm_low'], row['iqm_high']) or 'no interval'})"
+        )
         print(f"  {row['rank']}. {score}  {describe(results, row['setting'])}")
     if diverged.any():
         print(f"  Diverged: {diverged.sum():,} of {len(diverged):,} runs")

@@ -165,14 +165,15 @@ def _check_extends(folder: Path, plan: Plan) -> None:
         )
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """What has changed, in words."""
     return [
         f"{k} was {old.get(k)}, not {new.get(k)}" for k in old | new if old.get(k) != new.get(k)
     ]
 
 
 def _change(earlier: dict[str, Any], plan: Plan) -> str | None:
-    if changes := _differences(earlier["protocol"], plan.protocol):
+    if changes := differences(earlier["protocol"], plan.protocol):
         return "; ".join(changes)
     if (runs := earlier["spec"]["runs"]) > plan.spec.runs:
         return f"it has {runs} runs of each setting, not {plan.spec.runs}"
@@ -188,5 +189,5 @@ def _change(earlier: dict[str, Any], plan: Plan) -> str | None:
             | entry["settings"]
         )
 
-    nearest = min((_differences(flat(lost[0]), flat(new)) for new in _entries(plan)), key=len)
+    nearest = min((differences(flat(lost[0]), flat(new)) for new in _entries(plan)), key=len)
     return "; ".join(nearest[:3]) or "the task or the features have been edited"

@@ -17,17 +17,17 @@ def test_the_iqm_is_the_trimmed_mean_and_its_interval_lies_within_the_data(value
     assert values.min() - 1e-6 <= low <= high <= values.max() + 1e-6
 
 
-@pytest.mark.parametrize("runs", [10, 23, 200, 3000])
-def test_the_interval_is_scipys(runs):
+@pytest.mark.parametrize(("runs", "trim"), [(10, 0.25), (23, 0.25), (20, 0.0), (3000, 0.25)])
+def test_the_interval_is_scipys(runs, trim):
     values = np.random.default_rng(runs).lognormal(size=runs)
     theirs = stats.bootstrap(
         (values,),
-        lambda x, axis: stats.trim_mean(x, 0.25, axis=axis),
+        lambda x, axis: stats.trim_mean(x, trim, axis=axis),
         n_resamples=3000,
         method="percentile",
         rng=1,
     ).confidence_interval
-    assert_allclose(estimate(values)[1:], theirs, atol=0.08 * (theirs.high - theirs.low))
+    assert_allclose(estimate(values, trim)[1:], theirs, atol=0.08 * (theirs.high - theirs.low))
 
 
 def test_the_interval_covers_the_truth():
