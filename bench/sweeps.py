@@ -19,8 +19,8 @@ import rankone
 # Each has runs that fall at once beside runs that balance for 3,000 steps, or the like.
 CASES = {
     "small": {"task": "pole", "runs": 2, "episodes": 12, "trials": 1000},
-    "large": {"task": "pole", "runs": 50, "episodes": 20, "trials": 20},
-    "tiny": {"task": "maze", "runs": 1, "episodes": 10, "trials": 10_000},
+    "large": {"task": "pole", "runs": 50, "episodes": 18, "trials": 20},
+    "tiny": {"task": "maze", "runs": 1, "episodes": 5, "trials": 10_000},
 }
 RANGES = {"lam": {"low": 0.0, "high": 1.0}, "sigma_floor": {"low": 0.02, "high": 0.3}}
 

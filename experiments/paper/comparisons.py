@@ -38,8 +38,8 @@ def maze(lab: Lab) -> Findings:
         for row, paper in zip(converged.rows, (39, 75, 88, None, None), strict=False)
     ]
     figure, (curves, samples, *ranges) = panels(6, 3)
-    trials.draw_curves(curves, found, "Maze")
     curves.set_yscale("symlog")
+    trials.draw_curves(curves, found, "Maze")
     trials.draw_samples(samples, needed, "Maze")
     for axes, runs, colour in zip(ranges, found, COLOURS, strict=False):
         steps = np.where(runs.history.lengths > 0, runs.history.lengths, np.nan)
@@ -69,12 +69,12 @@ def grid_maze(lab: Lab) -> Findings:
     episodes = lab.size(100, 30)
     found = lab.compare("grid-maze", episodes, lab.size(30, 6), [*COMPARED, "dyna-q"])
     figure, (curves, samples) = panels(2)
-    trials.draw_curves(curves, found, "Discrete maze")
     curves.set_yscale("symlog")
+    trials.draw_curves(curves, found, "Discrete maze")
     trials.draw_samples(samples, needed := trials.samples_table(found), "Discrete maze")
     return Findings(
         "The discrete maze (Fig. 6a)",
-        f"{episodes} episodes. The paper draws this maze, but gives no results on it.",
+        f"{episodes} episodes. The paper draws this maze, but gives no results on it. Dyna-Q is tabular.",
         [needed, _lengths_table(found, [], optima.search(GOALS["grid-maze"].make(), 1.0))],
         [],
         png(figure),
@@ -134,7 +134,7 @@ def robot(lab: Lab) -> Findings:
     tables, claims, (figure, axes), length = [], [], panels(4, 2), lab.size(200, 30)
     for place, (case, (goal, episodes, samples, returns)) in enumerate(_ROBOT.items()):
         found = lab.compare(goal, length, lab.size(30, 6))
-        best = optima.search(GOALS[goal].make(), 0.02) if case == "fixed" else None
+        best = optima.search(GOALS[goal].make(), 0.01) if case == "fixed" else None
         needed = trials.samples_table(found, samples)
         final = trials.returns_table(found, returns, best)
         for table in trials.episodes_table(found, episodes), needed, final:
@@ -143,8 +143,8 @@ def robot(lab: Lab) -> Findings:
             trials.leads(f"Robot, {case}: Dyna-LSTD-PA needs the fewest samples", needed),
             trials.leads(f"Robot, {case}: Dyna-LSTD-PA ends with the best return", final, True),
         ]
-        trials.draw_curves(axes[2 * place], found, f"Robot, {case}")
         axes[2 * place].set_yscale("symlog", linthresh=30)
+        trials.draw_curves(axes[2 * place], found, f"Robot, {case}")
         trials.draw_samples(axes[2 * place + 1], needed, f"Robot, {case}")
     reason = "The paper's layout is not given, and its robot sees only its position."
     return Findings(

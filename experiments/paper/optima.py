@@ -15,7 +15,7 @@ from rankone.kernels.actions import CHOICE
 from rankone.kernels.jit import Array
 from rankone.kernels.random import streams
 
-_HEADINGS, _BEAM, _VOLTAGES = 48, 1500, 13
+_HEADINGS, _BEAM, _VOLTAGES = 72, 1500, 13
 
 
 @functools.cache

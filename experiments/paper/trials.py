@@ -155,4 +155,9 @@ def draw_samples(axes: Any, table: Table, title: str) -> None:
     axes.set_yticks(range(len(papers)), [row.label.partition(" (")[0] for row in table.rows])
     axes.set(title=title, xlabel="samples to converge", ylim=(len(papers) - 0.5, -0.9))
     axes.set_xscale("log")
-    axes.legend(frameon=False, fontsize="small", loc="upper right")
+    axes.set_xlim(
+        10 ** np.floor(np.log10(axes.get_xlim()[0])), 10 ** np.ceil(np.log10(axes.get_xlim()[1]))
+    )
+    axes.xaxis.set_minor_formatter("")
+    if table.rows[0].paper:
+        axes.legend(frameon=False, fontsize="small", loc="upper right")

@@ -46,7 +46,9 @@ def outline(thing: Any, seen: frozenset[int] = frozenset()) -> Any:
         case None | bool() | int() | float() | str():
             return thing
         case np.ndarray() | np.generic():
-            return repr(thing.tolist())
+            if thing.dtype.hasobject:
+                return inner(thing.tolist())
+            return [thing.dtype.names, thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()]
         case list() | tuple():
             return list(map(inner, thing))
         case dict():

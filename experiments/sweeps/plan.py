@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -64,6 +65,7 @@ class Plan:
         self.shapes: list[Shape] = []
         self._shape_numbers: dict[Any, int] = {}
         self._templates: dict[str, _Template] = {}
+        self._parameters = _parameters(self.source)
         self._routes = self._route()
         points: dict[str, Point] = {}
         for choice in spec.choices(self._is_whole):
@@ -77,7 +79,7 @@ class Plan:
 
     def _route(self) -> dict[str, dict[str, str]]:
         """For each learner, the setting or "task.parameter" that each of its keys stands for."""
-        spec, params = self.spec, list(defaults(self.task)) if self.task in TASKS else []
+        spec, params = self.spec, list(self._parameters or ())
         names = [checks.known("algorithm", name, LEARNERS) for name in spec.listed("algorithm")]
         tables = {name: [*LEARNERS[name].SETTINGS, "features"] for name in names}
         shared = list(dict.fromkeys(key for table in tables.values() for key in table))
@@ -89,6 +91,8 @@ class Plan:
             if prefix in tables:
                 targets = {prefix: checks.known(f"setting of {prefix}", rest, tables[prefix])}
             elif prefix or key in set(params) - set(shared):
+                if self._parameters is not None:
+                    checks.known("task parameter", rest, params)
                 targets = dict.fromkeys(names, TASK_PREFIX + rest)
             elif key == "algorithm":
                 continue
@@ -106,14 +110,12 @@ class Plan:
         return routes
 
     def _is_whole(self, key: str) -> bool:
-        """Whether a range of `key` is over whole numbers: by its default, or else by its ends."""
-        known = getattr(self.source, "params", None) or getattr(self.source, "keywords", {})
-        known = defaults(self.task) if self.task in TASKS else known
+        """Whether a range of `key` is over whole numbers: by a setting's default, or else by its ends."""
         for name, route in self._routes.items():
             if setting := LEARNERS[name].SETTINGS.get(route.get(key, "")):
                 return isinstance(setting.default, int)
-        if (default := known.get(key.removeprefix(TASK_PREFIX))) is not None:
-            return isinstance(default, int)
+        if isinstance((self._parameters or {}).get(key.removeprefix(TASK_PREFIX)), float):
+            return False
         return all(isinstance(end, int) for end in self.spec.listed(key))
 
     def _point(self, choice: Mapping[str, Any]) -> Point:
@@ -198,6 +200,20 @@ def _source(task: Any) -> Any:
         rebuild = functools.partial(make, task.recipe[0], **task.recipe[1])
         return rebuild if outline(rebuild()) == outline(task) else task
     return task
+
+
+def _parameters(source: Any) -> dict[str, Any] | None:
+    """The task's parameters and their defaults, if they can be known."""
+    if isinstance(source, Task):
+        return {**source.params, "limit": source.limit}
+    if isinstance(source, functools.partial) and source.func is make:
+        source = source.args[0]
+    if isinstance(source, str):
+        return defaults(source) if source in TASKS else None
+    found = inspect.signature(source).parameters
+    if any(each.kind is each.VAR_KEYWORD for each in found.values()):
+        return None
+    return {name: each.default for name, each in found.items()}
 
 
 def _label(task: Any) -> str:

@@ -24,19 +24,20 @@ def draw_curve(
 ) -> None:
     """The IQM of the return and its interval, by episode; or given `steps`, by sample.
 
-    A run without a return to show, because it diverged or has yet to end an episode, counts
-    as the worst.
+    By sample, a run shows the episode that it is in, or else the last that it finished. One with
+    no return to show, because it has diverged or never ends an episode, counts as the worst.
     """
     returns = np.pad(history.returns[:_MOST_RUNS], ((0, 0), (1, 0)), constant_values=np.nan)
     x = np.unique(np.linspace(1, steps or max(1, returns.shape[1] - 1), _MOST_POINTS).round())
     if steps:
         ends = history.lengths[:_MOST_RUNS].cumsum(axis=1)
-        latest = np.array([np.searchsorted(row, x, side="right") for row in ends])
+        latest = np.array([np.searchsorted(row, x) + 1 for row in ends])
         latest = np.minimum(latest, history.episodes[:_MOST_RUNS, None])
         values = np.take_along_axis(returns, latest * (x <= history.steps[:_MOST_RUNS, None]), 1)
     else:
         values = returns.take(x.astype(int), axis=1, mode="clip")
     middle, low, high = estimate(np.where(np.isnan(values), -np.inf, values).T)
+    low = low.clip(np.nanmin(returns, initial=np.inf))  # The band stays in sight.
     axes.plot(x, middle, color=colour, label=plain(label), marker="." * (len(x) < 3))
     axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
     axes.set(xlabel="samples" if steps else "episode", ylabel="return")

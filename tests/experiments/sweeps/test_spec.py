@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import toys
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -51,6 +52,11 @@ def test_a_bad_spec_is_refused_before_any_work(tmp_path, capsys, text, message):
     assert main(["sweep", str(tmp_path / "spec.toml"), "--out", str(tmp_path / "out")]) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_misspelt_parameter_of_a_users_function_is_named():
+    with pytest.raises(ValueError, match="Did you mean 'unit'"):
+        points(task=toys.Drift, grid={"task.unti": [1.0]})
 
 
 def test_a_key_applies_to_the_learners_that_have_it():
