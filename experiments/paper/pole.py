@@ -19,6 +19,11 @@ _WEIGHTS = {
 }  # The paper's episodes.
 _PLANNING = {80: 83, 50: 86, 20: 126}
 NOISES, SIGMAS = (0.0, 15.0, 30.0), (2, 4, 6)
+FLOORS = {
+    "sigma_floor": [sigma / _FORCE for sigma in SIGMAS],
+    # Two independent draws from (-50, 0, 50) differ by a mean square of 4/3 * 50^2.
+    "epsilon_floor": [round(0.75 * (sigma / _FORCE) ** 2, 9) for sigma in SIGMAS],
+}
 # Table 1's average steps, for each noise and then each sigma.
 _TABLE = {
     "dyna-lstd-pa": (2987, 2874, 2895, 2945, 2943, 2893, 2937, 2876, 2875),
@@ -89,12 +94,7 @@ def learners(lab: Lab) -> Findings:
 
 
 def table(lab: Lab) -> Findings:
-    # Two independent draws from (-50, 0, 50) differ by a mean square of 4/3 * 50^2.
-    grid = {
-        "task.noise": NOISES,
-        "sigma_floor": [sigma / _FORCE for sigma in SIGMAS],
-        "epsilon_floor": [round(0.75 * (sigma / _FORCE) ** 2, 9) for sigma in SIGMAS],
-    }
+    grid = {"task.noise": NOISES, **FLOORS}
     episodes = lab.size(1000, 20)
     results = lab.sweep("table", "pole", algorithm=THEIRS, episodes=episodes, grid=grid)
     cells = [f"±{noise:g} N, sigma {sigma}" for noise, sigma in itertools.product(NOISES, SIGMAS)]
