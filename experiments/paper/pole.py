@@ -1,9 +1,12 @@
 """The pole: blend weights, planning counts, learners (Fig. 5), and Table 1."""
 
 import itertools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from rankone.algorithms.registry import LEARNERS
 from rankone.experiments.pages import COLOURS, png
 from rankone.experiments.paper import trials
 from rankone.experiments.paper.findings import FAILS, HOLDS, OPEN, Claim, Findings, Table, verdict
@@ -23,6 +26,34 @@ FLOORS = {
     "sigma_floor": [sigma / _FORCE for sigma in SIGMAS],
     # Two independent draws from (-50, 0, 50) differ by a mean square of 4/3 * 50^2.
     "epsilon_floor": [round(0.75 * (sigma / _FORCE) ** 2, 9) for sigma in SIGMAS],
+}
+# The defaults suit short runs at 15 N. These are from bench/tune_table.py; for Dyna-LSTD-PA, whose
+# drift is too slow for that search to see, from a few trials of longer runs on the same seeds.
+_LONG_RUNS = {
+    "dyna-lstd-pa": {
+        "relaxation": 0.0,
+        "gamma": 0.85,
+        "lam": 0.7,
+        "ridge": 0.01,
+        "actor_ridge": 0.05,
+    },
+    "cacla": {
+        "gamma": 0.982,
+        "lam": 0.155,
+        "critic_rate": 1.11,
+        "actor_rate": 0.377,
+        "sigma": 1.2,
+        "sigma_steps": 376.0,
+        "overshoot": 2.4,
+    },
+    "dyna-lfa-ps": {
+        "gamma": 0.933,
+        "value_rate": 1.22,
+        "model_rate": 1.56,
+        "planning_rate": 0.00253,
+        "epsilon": 1.0,
+        "epsilon_steps": 77.5,
+    },
 }
 # Table 1's average steps, for each noise and then each sigma.
 _TABLE = {
@@ -93,39 +124,48 @@ def learners(lab: Lab) -> Findings:
     )
 
 
-def table(lab: Lab) -> Findings:
-    grid = {"task.noise": NOISES, **FLOORS}
-    episodes = lab.size(1000, 20)
-    results = lab.sweep("table", "pole", algorithm=THEIRS, episodes=episodes, grid=grid)
-    cells = [f"±{noise:g} N, sigma {sigma}" for noise, sigma in itertools.product(NOISES, SIGMAS)]
-    tables, (figure, (axes,)) = [], panels(1)
-    for place, name in enumerate(THEIRS):
-        points = [
-            (i, point) for i, point in enumerate(results.plan.points) if point.algorithm == name
-        ]
-        points.sort(key=lambda pair: list(pair[1].chosen.values()))
+def _rates(lab: Lab, folder: str, name: str, noises: Sequence[float], **spec: Any) -> Table:
+    """A learner's success rate at each noise and each sigma."""
+    floors = {key: values for key, values in FLOORS.items() if key in LEARNERS[name].SETTINGS}
+    grid = {"task.noise": noises, **floors}
+    results = lab.sweep(f"table/{folder}", "pole", algorithm=name, grid=grid, **spec)
+    rates, paper = {}, []
+    for setting, (noise, sigma) in enumerate(itertools.product(noises, SIGMAS)):
         # The episodes that a diverged run did not play count as no steps.
-        rates = [results.history(i).lengths.sum(axis=1) / (episodes * _LIMIT) for i, _ in points]
-        paper = [round(steps / _LIMIT, 3) for steps in _TABLE[name]]
-        values = dict(zip(cells, rates, strict=True))
-        title = f"Success rate of {NAMES[name]}"
-        tables.append(trials.tabulate(title, values, paper, 1.0, more_is_better=True, trim=0.0))
-        ours, low, high = np.array([(row.ours, row.low, row.high) for row in tables[-1].rows]).T
-        x = np.arange(len(cells)) + 0.2 * (place - 1)
+        steps = results.history(setting).steps / spec["episodes"]
+        rates[f"±{noise:g} N, sigma {sigma}"] = steps / _LIMIT
+        paper.append(round(_TABLE[name][3 * NOISES.index(noise) + SIGMAS.index(sigma)] / _LIMIT, 3))
+    title = f"Success rate of {NAMES[name]}" + " with its defaults" * ("settings" not in spec)
+    return trials.tabulate(title, rates, paper, 1.0, more_is_better=True, trim=0.0)
+
+
+def table(lab: Lab) -> Findings:
+    episodes, (figure, (axes,)) = lab.size(1000, 20), panels(1)
+    tables = [
+        _rates(lab, name, name, NOISES, episodes=episodes, settings=_LONG_RUNS[name])
+        for name in THEIRS
+    ]
+    defaults = _rates(lab, "defaults", THEIRS[0], [15.0], episodes=episodes)
+    for place, (name, each) in enumerate(zip(THEIRS, tables, strict=True)):
+        paper, ours, low, high = np.array([(r.paper, r.ours, r.low, r.high) for r in each.rows]).T
+        x = np.arange(len(ours)) + 0.2 * (place - 1)
         axes.vlines(x, low, high, COLOURS[place])
         axes.plot(x, ours, "o", color=COLOURS[place], label=NAMES[name])
         axes.plot(x, paper, "x", color=COLOURS[place])
-    axes.set_xticks(range(len(cells)), [cell.replace(", ", "\n") for cell in cells])
+    cells = [row.label.replace(", ", "\n") for row in tables[0].rows]
+    axes.set_xticks(range(len(cells)), cells)
     axes.set(ylabel="success rate", title="Table 1: ours (dots) and the paper's (crosses)")
     axes.legend(frameon=False, loc="lower left")
     figure.set_size_inches(9.2, 3.7)
     return Findings(
         "Success rates on the pole (Table 1)",
         f"The mean episode length over {episodes:,} episodes, as a share of 3,000; here a plain "
-        "mean over runs, as in the paper. Each learner has its default K. The paper's sigma, in "
-        "newtons, is the floor that exploration decays to. Dyna-LFA-PS has three forces, so it "
-        "takes a random one as often as gives the same mean squared change of force.",
-        tables,
+        "mean over runs, as in the paper. The paper's sigma, in newtons, is the floor that "
+        "exploration decays to. Dyna-LFA-PS has three forces, so it takes a random one as often as "
+        "gives the same mean squared change of force. Each learner has its default K, and one set "
+        "of settings for all nine cells, tuned for long runs on other seeds. In Dyna-LSTD-PA's, the "
+        "critic forgets nothing; the last table shows what happens with its defaults.",
+        [*tables, defaults],
         _table_claims(tables, lab.quick),
         png(figure),
     )

@@ -101,7 +101,11 @@ def repairs(lab: Lab) -> Findings:
     returns = {name: fate.returns for name, fate in printed.items()}
     overflows = {name: fate.overflowed_at for name, fate in printed.items()}
     as_printed = tabulate("As printed: final return", returns, more_is_better=True)
-    lost = tabulate("As printed: the step at which a run overflows", overflows, more_is_better=True)
+    lost = tabulate(
+        "As printed: the step at which a run overflows (on the pole, episodes are too short)",
+        overflows,
+        more_is_better=True,
+    )
     tables = [
         as_printed,
         Table(lost.quantity, [dataclasses.replace(r, failed=0) for r in lost.rows]),

@@ -8,7 +8,16 @@ import numpy as np
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
 from rankone.experiments.goals import GOALS
 from rankone.experiments.pages import png
-from rankone.experiments.paper.findings import APART, Claim, Findings, Row, Table, verdict
+from rankone.experiments.paper.findings import (
+    APART,
+    FAILS,
+    OPEN,
+    Claim,
+    Findings,
+    Row,
+    Table,
+    verdict,
+)
 from rankone.experiments.paper.trials import Lab
 from rankone.experiments.plots import panels, plot_policy, plot_value
 
@@ -51,8 +60,9 @@ def surfaces(lab: Lab) -> Findings:
         plot_value(agent, median, axes=axes[2 * place + 1])
         for panel, kind in zip(axes[2 * place :], ("policy", "value"), strict=False):
             panel.set_title(f"{name.title()}: {kind}")
-    (right, left, calm), (*edges, centre) = tables[0].rows, tables[1].rows
-    order = [verdict(right, [calm], True), verdict(left, [calm])]
+    (right, left, _), (*edges, centre) = tables[0].rows, tables[1].rows
+    nothing = Row.of("no force", None, np.zeros(2))
+    order = [verdict(right, [nothing], True), verdict(left, [nothing])]
     return Findings(
         "Policies and values (Figs. 4 and 7)",
         f"Dyna-LSTD-PA after {episodes} episodes. The pictures are of the run with the median "
@@ -60,8 +70,13 @@ def surfaces(lab: Lab) -> Findings:
         tables,
         [
             Claim(
-                "Pole: the force grows toward the extreme states",
+                "Pole: at the extreme states, the force is toward the fall",
                 *min(order, key=lambda v: not v[1]),
+            ),
+            Claim(
+                "Pole: the extreme states are worth almost 10",
+                FAILS if any(row.high < 9 for row in edges) else OPEN,
+                "The pole falls from them in one step, whatever the force.",
             ),
             Claim("Pole: the value is highest near upright", *verdict(centre, edges, True)),
             Claim(

@@ -6,7 +6,7 @@ from scipy.stats import trim_mean
 
 import rankone
 from rankone.experiments.cli import main
-from rankone.experiments.paper import findings, trials
+from rankone.experiments.paper import findings, pole, trials
 from rankone.experiments.paper.findings import Row, verdict
 from rankone.experiments.paper.reproduce import EXPERIMENTS
 
@@ -26,7 +26,7 @@ def test_every_experiment_is_reported(folder):
     rows, page = pd.read_csv(folder / "results.csv"), (folder / "report.html").read_text("utf-8")
     assert set(rows.experiment) == set(EXPERIMENTS)
     assert rows.ours.notna().all()
-    assert rows[rows.experiment == "table"].paper.count() == 27
+    assert rows[rows.experiment == "table"].paper.count() == 27 + 3
     assert set(rows[rows.experiment == "pole"].label.str.split(" (", regex=False).str[0]) == {
         trials.NAMES[name] for name in trials.COMPARED
     }
@@ -36,7 +36,8 @@ def test_every_experiment_is_reported(folder):
 
 def test_the_figures_are_those_of_the_learners(folder):
     rows = pd.read_csv(folder / "results.csv").set_index(["experiment", "quantity", "label"])
-    agent = rankone.CACLA(rankone.make("pole", noise=30.0), runs=4, seed=1000, sigma_floor=4 / 50)
+    settings = pole._LONG_RUNS["cacla"] | {"sigma_floor": 4 / 50}
+    agent = rankone.CACLA(rankone.make("pole", noise=30.0), runs=4, seed=1000, **settings)
     cell = rows.loc["table", "Success rate of CACLA", "±30 N, sigma 4"]
     assert_allclose([cell.paper, cell.ours], [0.588, agent.learn(20).lengths.mean() / 3000])
     lengths = rankone.DynaLSTDPA("maze", runs=4, seed=1000).learn(30).lengths
