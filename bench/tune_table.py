@@ -45,7 +45,9 @@ def tune(algorithm: str, generations: int = 12) -> None:
             changes[1::2] *= -1
             runs = np.arange(len(changes)) // 2
             tried = settings(centre + SPREAD * changes) | floors
-            agent = learner(rankone.make("pole", noise=noise), runs=runs, seed=100 + generation, **tried)
+            agent = learner(
+                rankone.make("pole", noise=noise), runs=runs, seed=100 + generation, **tried
+            )
             history = agent.learn(steps=STEPS, threads=1, progress=False)
             rate = np.where(history.diverged, 1e-3, STEPS / 3000 / history.episodes.clip(1))
             step += np.tanh(np.log(rate[::2] / rate[1::2]) / 0.3) @ changes[::2]

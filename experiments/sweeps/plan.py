@@ -1,6 +1,5 @@
 """From a spec to its settings, each checked, and grouped by what can share a batch."""
 
-import copy
 import dataclasses
 import functools
 import inspect
@@ -46,7 +45,8 @@ class Point:
 class _Template:
     """What the points with one learner, task and shape have in common."""
 
-    agent: Agent
+    agent: Agent  # Only to check settings with.
+    defaults: dict[str, Any]
     shape: int
     identity: str
 
@@ -131,8 +131,8 @@ class Plan:
         if (common := repr((name, params, shaping, id(features)))) not in self._templates:
             self._templates[common] = self._template(name, params, shaping, features)
         template = self._templates[common]
-        agent, task = copy.copy(template.agent), template.agent.problem.task
-        agent.settings = agent.settings | settings
+        agent, task = template.agent, template.agent.problem.task
+        agent.settings = template.defaults | settings
         agent._check_settings()
         chosen = {k: choice[k] for k in self.spec.varied if k in route}
         return Point(
@@ -182,8 +182,10 @@ class Plan:
         shape = self._shape_numbers.setdefault((name, look, *fixed, *kind), len(self.shapes))
         if shape == len(self.shapes):
             self.shapes.append(Shape(type(agent), task or factory, features, most))
-        agent.state = agent.world = None  # type: ignore[assignment]  # Only its settings are needed.
-        return _Template(agent, shape, digest([self.protocol, name, look, outline(content)]))
+        agent.state = agent.world = None  # type: ignore[assignment]  # To free their memory.
+        return _Template(
+            agent, agent.settings, shape, digest([self.protocol, name, look, outline(content)])
+        )
 
 
 def _source(task: Any) -> Any:
