@@ -8,13 +8,13 @@ from rankone.experiments.goals import GOALS
 from rankone.experiments.pages import COLOURS, number, png
 from rankone.experiments.paper import optima, trials
 from rankone.experiments.paper.findings import APART, FAILS, OPEN, Claim, Findings, Table
-from rankone.experiments.paper.trials import COMPARED, NAMES, THEIRS, Lab, Runs
+from rankone.experiments.paper.trials import NAMES, THEIRS, Lab, Runs
 from rankone.experiments.plots import panels
 from rankone.kernels.jit import Array
 
 
 def _lengths_table(found: list[Runs], paper: list[float | None], best: float) -> Table:
-    """A maze episode of n steps returns 2 - n, or -n if it reaches the limit."""
+    """A maze episode of n steps returns 2 - n, so `best` is turned into steps."""
     values = {runs.label: _late_lengths(runs, 10).mean(axis=1) for runs in found}
     return trials.tabulate("Steps to the goal, last 10 episodes", values, paper, 2 - best)
 
@@ -25,10 +25,11 @@ def _late_lengths(runs: Runs, count: int) -> Array:
 
 
 def maze(lab: Lab) -> Findings:
-    found = lab.compare("maze", episodes := lab.size(200, 30), lab.size(30, 6))
+    found = lab.compare("maze", episodes := lab.size(200, 30), lab.size(60, 6))
     converged = trials.episodes_table(found, [40, 88, 75])
     needed = trials.samples_table(found, [4891, 25_984, 21_582])
-    lengths = _lengths_table(found, [None, 85, 81], optima.search(GOALS["maze"].make(), 0.04))
+    best = optima.search(GOALS["maze"].make(), 0.04)
+    lengths = _lengths_table(found, [None, 85, 81], best)
     with np.errstate(invalid="ignore"):
         spreads = {r.label: _late_lengths(r, r.history.lengths.shape[1] // 2).std(1) for r in found}
     spreads = {label: np.where(np.isnan(each), np.inf, each) for label, each in spreads.items()}
@@ -51,7 +52,14 @@ def maze(lab: Lab) -> Findings:
     return Findings(
         "The maze (Figs. 8 and 9)",
         f"{episodes} episodes. The paper's text gives two walls, and the third is ours.",
-        [converged, needed, lengths, Table("Episode by which all runs converged", slowest), steady],
+        [
+            converged,
+            needed,
+            lengths,
+            Table("Episode by which all runs converged", slowest),
+            steady,
+            lab.early("maze", best),
+        ],
         [
             trials.leads("Maze: Dyna-LSTD-PA converges soonest", converged),
             trials.leads("Maze: Dyna-LSTD-PA needs the fewest samples", needed),
@@ -67,14 +75,15 @@ def maze(lab: Lab) -> Findings:
 
 def grid_maze(lab: Lab) -> Findings:
     episodes = lab.size(100, 30)
-    found = lab.compare("grid-maze", episodes, lab.size(30, 6), [*COMPARED, "dyna-q"])
+    found = lab.compare("grid-maze", episodes, 0, [*THEIRS, "online-lspi", "dyna-q"])
     figure, (curves, samples) = panels(2)
     curves.set_yscale("symlog")
     trials.draw_curves(curves, found, "Discrete maze")
     trials.draw_samples(samples, needed := trials.samples_table(found), "Discrete maze")
     return Findings(
         "The discrete maze (Fig. 6a)",
-        f"{episodes} episodes. The paper draws this maze, but gives no results on it. Dyna-Q is tabular.",
+        f"{episodes} episodes. The paper draws this maze, but gives no results on it. Dyna-Q is tabular. "
+        "Dyna-LSVI is left out: it needs observations that are quantities.",
         [needed, _lengths_table(found, [], optima.search(GOALS["grid-maze"].make(), 1.0))],
         [],
         png(figure),
@@ -82,10 +91,10 @@ def grid_maze(lab: Lab) -> Findings:
 
 
 def pendulum(lab: Lab) -> Findings:
-    found = lab.compare("pendulum", episodes := lab.size(200, 15), lab.size(10, 5))
+    found = lab.compare("pendulum", episodes := lab.size(200, 15), lab.size(30, 5))
     task, grid, short = GOALS["pendulum"].make(), lab.size(360, 120), lab.size(30, 10)
     needed = trials.samples_table(found, [76_000, 233_600, 400_000])
-    returns = trials.returns_table(found, [], optima.pendulum(task, 1.0, grid))
+    returns = trials.returns_table(found, [], best := optima.pendulum(task, 1.0, grid))
     myopic = lab.sweep(
         "pendulum/gamma-0.9", "pendulum", algorithm=THEIRS, episodes=short, settings={"gamma": 0.9}
     )
@@ -110,7 +119,7 @@ def pendulum(lab: Lab) -> Findings:
         f"{episodes} episodes, where the paper has 810. Returns are undiscounted, but for the last "
         "table, in which the learners have the paper's discount. Its text gives -2,300 for "
         "Dyna-LSTD-PA as well as -320; we read the first as Dyna-LFA-PS's.",
-        [needed, returns, discounted],
+        [needed, returns, lab.early("pendulum", best), discounted],
         [
             trials.leads("Pendulum: Dyna-LSTD-PA needs the fewest samples", needed),
             Claim(
@@ -133,11 +142,11 @@ _ROBOT = {
 def robot(lab: Lab) -> Findings:
     tables, claims, (figure, axes), length = [], [], panels(4, 2), lab.size(200, 30)
     for place, (case, (goal, episodes, samples, returns)) in enumerate(_ROBOT.items()):
-        found = lab.compare(goal, length, lab.size(30, 6))
+        found = lab.compare(goal, length, lab.size(30, 1))
         best = optima.search(GOALS[goal].make(), 0.01) if case == "fixed" else None
         needed = trials.samples_table(found, samples)
         final = trials.returns_table(found, returns, best)
-        for table in trials.episodes_table(found, episodes), needed, final:
+        for table in trials.episodes_table(found, episodes), needed, final, lab.early(goal, best):
             tables.append(dataclasses.replace(table, quantity=f"{table.quantity}, {case} layout"))
         claims += [
             trials.leads(f"Robot, {case}: Dyna-LSTD-PA needs the fewest samples", needed),

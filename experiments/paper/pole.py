@@ -104,7 +104,7 @@ def blend(lab: Lab) -> Findings:
 
 
 def learners(lab: Lab) -> Findings:
-    found = lab.compare("pole", episodes := lab.size(200, 30), lab.size(15, 8))
+    found = lab.compare("pole", episodes := lab.size(200, 30), lab.size(60, 8))
     converged = trials.episodes_table(found, [86, 150, 175])
     figure, (curves, samples) = panels(2)
     trials.draw_curves(curves, found, "Pole")
@@ -112,7 +112,7 @@ def learners(lab: Lab) -> Findings:
     return Findings(
         "The pole (Fig. 5c)",
         f"{episodes} episodes with 15 N of noise. The paper does not give the noise for this figure.",
-        [converged, needed, trials.returns_table(found, [], _LIMIT)],
+        [converged, needed, trials.returns_table(found, [], _LIMIT), lab.early("pole", _LIMIT)],
         [
             trials.leads("Pole: Dyna-LSTD-PA converges soonest", converged),
             Claim(

@@ -99,6 +99,16 @@ class Lab:
             found.append(Runs(label, goal, results))
         return found
 
+    def early(self, goal: str, optimum: float | None) -> Table:
+        """What each learner could deploy after a few samples. Dyna-LSVI is made for this."""
+        steps, values = self.size(1000, 50), {}
+        spec = {"steps": steps, "score": "evaluation", "evaluate_episodes": self.size(5, 1)}
+        for name in COMPARED:
+            results = self.sweep(f"{goal}/{name}-early", goal, algorithm=name, **spec)
+            values[NAMES[name]] = results.scores()[0]
+        quantity = f"Noise-free return after {steps:,} samples"
+        return tabulate(quantity, values, (), optimum, more_is_better=True)
+
 
 def tabulate(
     quantity: str,
