@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
 from rankone.algorithms.storage import read_archive, write_archive
 from rankone.environments.as_gymnasium import TaskVectorEnv
 from rankone.environments.task import Task
@@ -17,7 +16,7 @@ from rankone.experiments.paper.findings import FAILS, HOLDS, Claim, Findings, Ta
 from rankone.experiments.paper.printed import REPAIRS, Reference
 from rankone.experiments.paper.trials import Lab, tabulate
 from rankone.experiments.plots import panels
-from rankone.experiments.sweeps.fingerprint import digest
+from rankone.experiments.sweeps.fingerprint import digest, versions
 from rankone.kernels.jit import Array
 
 _TASKS: dict[str, dict[str, float]] = {
@@ -77,7 +76,7 @@ def train(task: Task, repairs: Collection[str], runs: int, steps: int, seed: int
 def _fate(lab: Lab, name: str, steps: int, repairs: Collection[str]) -> Fate:
     """`train`, unless its result is on file."""
     task = GOALS[name].make(**_TASKS[name])
-    what = [task.recipe, sorted(repairs), lab.runs, steps, lab.seed, DynaLSTDPA(task).settings]
+    what = [task.recipe, sorted(repairs), lab.runs, steps, lab.seed, versions()]
     path = lab.folder / "printed" / f"{digest(what)}.npz"
     if not path.exists():
         path.parent.mkdir(exist_ok=True)

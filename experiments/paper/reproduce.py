@@ -16,7 +16,8 @@ from rankone.experiments.paper.findings import Findings
 from rankone.experiments.paper.repairs import repairs
 from rankone.experiments.paper.surfaces import surfaces
 from rankone.experiments.paper.trials import Lab
-from rankone.experiments.results import versions, write_json
+from rankone.experiments.results import write_json
+from rankone.experiments.sweeps.fingerprint import versions
 from rankone.experiments.sweeps.store import claimed, differences
 from rankone.experiments.sweeps.tables import write_rows
 

@@ -170,4 +170,4 @@ def draw_samples(axes: Any, table: Table, title: str) -> None:
     )
     axes.xaxis.set_minor_formatter("")
     if table.rows[0].paper:
-        axes.legend(frameon=False, fontsize="small", loc="upper right")
+        axes.legend(fontsize="small", loc="upper right")

@@ -8,10 +8,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from rankone.experiments.results import versions
 from rankone.experiments.sweeps.batches import DIVERGENCE, Batch, Outcome, work
 from rankone.experiments.sweeps.dispatch import Workers
-from rankone.experiments.sweeps.fingerprint import is_users
+from rankone.experiments.sweeps.fingerprint import is_users, versions
 from rankone.experiments.sweeps.plan import Plan
 
 try:
@@ -70,10 +69,7 @@ def _packed(plan: Plan) -> bytes:
 
 def _work(wanted: dict[str, str], shapes: bytes, batch: Any) -> tuple[Outcome, float]:
     """On a worker. `batch` is wrapped in a call, or Dask would search it for tasks."""
-    if (found := _versions()) != wanted:
+    if (found := versions()) != wanted:
         raise ValueError(f"a worker has {found}, but the sweep was started with {wanted}")
     warnings.filterwarnings("ignore", DIVERGENCE, RuntimeWarning)
     return work(_unpacked(shapes), batch())
-
-
-_versions = functools.cache(versions)

@@ -1,4 +1,4 @@
-"""Telling whether a user's task or features have changed since a sweep's earlier runs."""
+"""Telling whether the code, a user's task or their features have changed since a sweep's earlier runs."""
 
 import dataclasses
 import functools
@@ -13,11 +13,21 @@ from typing import Any
 import numpy as np
 
 from rankone.environments.features import FeatureMap
+from rankone.experiments import results
 
 
 def digest(data: Any) -> str:
     """A short name for plain data."""
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:24]
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    """Those of the libraries, and a digest of rankone's learning code, which may change within one."""
+    root = Path(__file__).parents[2]
+    folders = "kernels", "environments", "algorithms"
+    texts = [path.read_text("utf-8") for name in folders for path in (root / name).rglob("*.py")]
+    return results.versions() | {"source": digest(sorted(texts))[:12]}
 
 
 @functools.cache

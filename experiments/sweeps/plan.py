@@ -16,10 +16,10 @@ from rankone.environments import checks
 from rankone.environments.features import FeatureMap
 from rankone.environments.registry import TASKS, defaults, imported, make
 from rankone.environments.task import Task
-from rankone.experiments import options, results
+from rankone.experiments import options
 from rankone.experiments.options import TASK_PREFIX
 from rankone.experiments.sweeps.batches import Shape
-from rankone.experiments.sweeps.fingerprint import digest, outline
+from rankone.experiments.sweeps.fingerprint import digest, outline, versions
 from rankone.experiments.sweeps.spec import Spec
 from rankone.kernels.jit import Array
 
@@ -60,7 +60,7 @@ class Plan:
         self.protocol = {
             "task": self.task,
             **{k: getattr(spec, k) for k in ("seed", "episodes", "steps", "evaluate_episodes")},
-            **results.versions(),
+            **versions(),
         }
         self.shapes: list[Shape] = []
         self._shape_numbers: dict[Any, int] = {}

@@ -7,7 +7,7 @@ import pytest
 from sweeping import OWN_TASK, tables, wait_for
 
 import rankone
-from rankone.experiments.sweeps import store
+from rankone.experiments.sweeps import plan, store
 
 SPEC = {"task": "maze", "runs": 3, "steps": 400, "grid": {"lam": [0.1, 0.5]}}
 
@@ -45,6 +45,15 @@ def test_another_spec_is_refused_unless_asked_for(tmp_path, change, message):
     sweep(tmp_path / "a", overwrite=True, **change)
     sweep(tmp_path / "b", **change)
     assert tables(tmp_path / "a") == tables(tmp_path / "b")
+
+
+def test_runs_of_other_code_are_not_mixed(tmp_path, monkeypatch):
+    sweep(tmp_path)
+    changed = plan.versions() | {"source": "other"}
+    monkeypatch.setattr(plan, "versions", lambda: changed)
+    with pytest.raises(FileExistsError, match="source was"):
+        sweep(tmp_path)
+    assert sweep(tmp_path, overwrite=True).ran == 6
 
 
 def test_a_folder_of_other_things_is_left_alone(tmp_path):
