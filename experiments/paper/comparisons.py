@@ -25,7 +25,7 @@ def _late_lengths(runs: Runs, count: int) -> Array:
 
 
 def maze(lab: Lab) -> Findings:
-    found = lab.compare("maze", episodes := lab.size(200, 30), lab.size(60, 6))
+    found = lab.compare("maze", episodes := lab.size(200, 30), lab.size(30, 6))
     converged = trials.episodes_table(found, [40, 88, 75])
     needed = trials.samples_table(found, [4891, 25_984, 21_582])
     best = optima.search(GOALS["maze"].make(), 0.04)
@@ -91,7 +91,7 @@ def grid_maze(lab: Lab) -> Findings:
 
 
 def pendulum(lab: Lab) -> Findings:
-    found = lab.compare("pendulum", episodes := lab.size(200, 15), lab.size(30, 5))
+    found = lab.compare("pendulum", episodes := lab.size(200, 15), lab.size(15, 5))
     task, grid, short = GOALS["pendulum"].make(), lab.size(360, 120), lab.size(30, 10)
     needed = trials.samples_table(found, [76_000, 233_600, 400_000])
     returns = trials.returns_table(found, [], best := optima.pendulum(task, 1.0, grid))
@@ -142,7 +142,7 @@ _ROBOT = {
 def robot(lab: Lab) -> Findings:
     tables, claims, (figure, axes), length = [], [], panels(4, 2), lab.size(200, 30)
     for place, (case, (goal, episodes, samples, returns)) in enumerate(_ROBOT.items()):
-        found = lab.compare(goal, length, lab.size(30, 1))
+        found = lab.compare(goal, length, lab.size(15, 1))
         best = optima.search(GOALS[goal].make(), 0.01) if case == "fixed" else None
         needed = trials.samples_table(found, samples)
         final = trials.returns_table(found, returns, best)

@@ -104,7 +104,7 @@ def blend(lab: Lab) -> Findings:
 
 
 def learners(lab: Lab) -> Findings:
-    found = lab.compare("pole", episodes := lab.size(200, 30), lab.size(60, 8))
+    found = lab.compare("pole", episodes := lab.size(200, 30), lab.size(40, 8))
     converged = trials.episodes_table(found, [86, 150, 175])
     figure, (curves, samples) = panels(2)
     trials.draw_curves(curves, found, "Pole")
