@@ -40,7 +40,6 @@ def remote(plan: Plan, scheduler: Any) -> Iterator[Workers]:
             yield Workers(
                 lambda batch, _: pool.submit(_work, ours, shared, functools.partial(Batch, *batch)),
                 lambda: max(1, sum(client.nthreads().values())),
-                spare=1,
             )
         except (distributed.KilledWorker, distributed.CancelledError) as error:
             raise ConnectionError(

@@ -26,7 +26,6 @@ class Workers(NamedTuple):
 
     submit: Callable[[Batch, Report], Future[tuple[Outcome, float]]]
     slots: Callable[[], int]
-    spare: int = 0  # Batches to keep waiting for each worker.
 
 
 @contextlib.contextmanager
@@ -76,7 +75,7 @@ class _Queue:
             rate, trusted = runs / seconds, _GROWTH * runs
         else:
             rate, trusted = self._latest.get(self._plan.shapes[shape].learner, 0.0), _FIRST
-        share = max(self.left / (2 * workers), rate * _LAST_SECONDS) if workers > 1 else self.left
+        share = max(self.left / (2 * workers), rate * _LAST_SECONDS)
         size = max(1, int(min(rate * _SECONDS, trusted, share, self._plan.shapes[shape].most)))
         rows, self._parts[shape] = rows[:size], rows[size:]
         if not len(self._parts[shape]):
@@ -115,7 +114,7 @@ def complete(plan: Plan, rows: Array, store: Store, workers: Workers, progress: 
         running[workers.submit(batch, lambda x: done.__setitem__(0, x))] = batch.shape, part, done
 
     def refill() -> None:
-        count = workers.slots() * (1 + workers.spare)
+        count = 2 * workers.slots()  # With a batch in hand, no worker waits for the disk.
         while queue.left and len(running) < count:
             start(count)
 
