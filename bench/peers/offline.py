@@ -1,9 +1,4 @@
-"""rankone's estimators and LSPI beside their peers: `python -m bench.peers.offline [NAME]`.
-
-Each function checks that all ways give the same result, and returns each way's best time, in
-seconds per sample or per call. Ours is under "rankone". JAX is left out if it is not installed.
-Pin the process to one core: JAX and BLAS would otherwise use several.
-"""
+"""rankone's estimators and LSPI beside their peers, for `bench.compare`. Times are per unit."""
 
 import functools
 import importlib.util
