@@ -134,8 +134,10 @@ BOX = [-0.8, -2], [0.8, 2]
         lambda: rankone.CustomFeatures(quadratic, 6),
     ],
 )
-def test_every_feature_map_works_in_every_learner(features):
-    for learner in LEARNERS.values():
+def test_every_feature_map_works_in_every_learner_that_takes_one(features):
+    with pytest.raises(ValueError, match="chooses its own features"):
+        rankone.DynaLSVI("pole", features=features())
+    for learner in set(LEARNERS.values()) - {rankone.DynaLSVI}:
         agent = learner("pole", runs=3, features=features())
         assert not agent.learn(steps=300).diverged.any()
         assert np.isfinite(values := agent.value([[0.0, 0.0]])).all()
