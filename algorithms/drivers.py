@@ -170,7 +170,7 @@ class VectorDriver:
         drive, resetting, rested = compiled_drive(rollout.pinned), self._resetting, False
         for run in range(rollout.runs):
             drive(memory, run, DECIDE, 0.0, False, False)
-        chosen = world.step.action.astype(actions.dtype).reshape(-1, *actions.shape)
+        chosen = actions.batched(world.step.action)
         observations, rewards, terminated, truncated, info = self._env.step(chosen)
         ended, each = np.logical_or(terminated, truncated), self._each(observations)
         for run in np.flatnonzero(~resetting).tolist():

@@ -30,7 +30,7 @@ class Stepper:
             self._go(run, seen, SEE | DECIDE | NOISE_FREE * deterministic)
         if self._runs == 1:
             return actions.converter(self._world.step.action[0])()
-        return self._world.step.action.astype(actions.dtype).reshape(-1, *actions.shape)
+        return actions.batched(self._world.step.action)
 
     def observe(
         self,

@@ -196,6 +196,10 @@ class Actions:
             return lambda: int(item())
         return functools.partial(action.reshape(self.shape).astype, np.dtype(self.dtype))
 
+    def batched(self, rows: Array) -> Array:
+        """Actions (runs, size) in the form that a vector environment takes."""
+        return rows.astype(self.dtype).reshape(-1, *self.shape)
+
     def flatten(self, action: Any) -> Vector:
         """One action as `size` numbers. A choice must be one of its values."""
         vector = checks.floats("the action", action).ravel()

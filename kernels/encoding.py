@@ -72,7 +72,7 @@ def encode_grid(axes: Array, centres: Vector, points: Matrix, work: Vector, out:
     `out` has `spare_rows` rows beyond the points. Returns whether the points are well in range.
     """
     stride, position, squares = out.shape[1], splat(0.0), splat(0.0)
-    width = (stride + TILE - 1) // TILE * TILE
+    width = padded(stride)
     bumps, work = width * LANES, work[-np.int64(work.ctypes.data) % (8 * LANES) // 8 :]
     for start in range(0, len(points), LANES):
         store(work, 0, splat(1.0))
@@ -93,9 +93,8 @@ def encode_grid(axes: Array, centres: Vector, points: Matrix, work: Vector, out:
             filled *= count
         for i in range(filled, width):
             store(work, i * LANES, splat(0.0))
-        for j in range(
-            width - LANES, -1, -LANES
-        ):  # Backward: the last may spill into the next row.
+        # Backward, because the last register may spill into the next row.
+        for j in range(width - LANES, -1, -LANES):
             transpose(work, j * LANES, LANES, out, start * stride + j, stride)
     return bool(total(squares) <= LARGEST**2)
 

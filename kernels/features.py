@@ -99,7 +99,7 @@ def bearings(rbf: Any, x: Vector, work: Matrix, out: Vector) -> None:
         return
     shrink, point = 1.0 / (math.sqrt(x[0] * x[0] + x[1] * x[1]) + rbf.reach), work[0, -TILE:]
     point[0], point[1], point[2] = x[2], shrink * x[0], shrink * x[1]
-    rbf_grid(rbf, point, work, out[: (rbf.near + TILE - 1) // TILE * TILE])
+    rbf_grid(rbf, point, work, out[: padded(rbf.near)])
 
 
 @kernel

@@ -14,7 +14,7 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import models, register_model
 
-from rankone.kernels.jit import intrinsic, overload
+from rankone.kernels.jit import intrinsic, kernel, overload
 
 TILE = 8
 
@@ -30,6 +30,7 @@ LANES = _lane_count()
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
+@kernel
 def padded(size: int) -> int:
     """`size`, rounded up to whole tiles."""
     return -(-size // TILE) * TILE

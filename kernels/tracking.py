@@ -16,7 +16,7 @@ from rankone.kernels.batch import replicate
 from rankone.kernels.doors import door, expect
 from rankone.kernels.inverse import NO_FLOOR, Inverse, Update
 from rankone.kernels.jit import Array, Matrix, Vector, inlined, kernel
-from rankone.kernels.lanes import TILE
+from rankone.kernels.lanes import TILE, padded
 from rankone.kernels.tiled import Tiled
 from rankone.kernels.vectors import assign
 
@@ -33,7 +33,7 @@ class _Parts(NamedTuple):
 
 @inlined
 def _parts(tracked: Vector) -> _Parts:
-    width, rest = (int(tracked[_SIZE]) + TILE - 1) // TILE * TILE, tracked[TILE:]
+    width, rest = padded(int(tracked[_SIZE])), tracked[TILE:]
     left, right, gain = rest[:width], rest[width : 2 * width], rest[2 * width : 3 * width]
     row, u, v = (
         rest[3 * width : 4 * width],

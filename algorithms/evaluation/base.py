@@ -28,6 +28,7 @@ from rankone.kernels.evaluation import Rows, Sample
 from rankone.kernels.jit import Vector, bind
 from rankone.kernels.lanes import padded
 from rankone.kernels.pointers import VECTOR
+from rankone.kernels.vectors import LARGEST
 
 _WORK = 10**8  # Multiplications between chances to interrupt.
 _FLOAT64 = np.dtype(np.float64)
@@ -99,7 +100,7 @@ class Estimator:
         weights = self._current() if self._weights is None else self._weights
         if type(features) is np.ndarray and features.shape == self._shape:
             value = weights.dot(features)
-            if type(value) is np.float64 and -1e100 < value < 1e100:
+            if type(value) is np.float64 and -LARGEST < value < LARGEST:
                 return value
         return checks.rows("features", features, self.n_features) @ weights
 
