@@ -29,7 +29,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 # Without numba's runtime there is no reference counting, and an allocation fails to compile.
 _BARE = OPTIONS | {"_nrt": False}
-_PART = _BARE | {"pipeline_class": LinkOnly}
+_PART = _BARE | {"pipeline_class": LinkOnly, "fastmath": False}  # See `fusing`.
 _OURS = ("rankone.kernels.", "rankone.environments.")
 
 

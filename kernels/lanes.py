@@ -12,9 +12,10 @@ from typing import Any
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils, codegen
-from numba.extending import models, register_model
+from numba.core.typing import Signature
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from rankone.kernels.jit import intrinsic, kernel, overload
+from rankone.kernels.jit import intrinsic, kernel
 
 TILE = 8
 
@@ -50,10 +51,10 @@ class Lanes(types.Type):  # type: ignore[misc]
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
 
 
-def _call(builder: Any, name: str, result: Any, arguments: list[Any], **flags: Any) -> Any:
+def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, arguments, **flags)
+    return builder.call(function, arguments)
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
@@ -146,23 +147,32 @@ def load_part(_: Any, array: Any, index: Any, count: Any) -> Any:
     return kind(array, types.intp, types.intp), emit
 
 
-def _reduction(name: str, starts: bool) -> Callable[..., Any]:
+def _halved(builder: Any, value: Any, join: Callable[..., Any], count: int) -> Any:
+    """Join the two halves of a register, until `count` lanes are left."""
+    while (size := value.type.count) > count:
+        halves = range(size // 2), range(size // 2, size)
+        value = join(builder, *(_shuffle(builder, value, value, half) for half in halves))
+    return value
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _reduction(join: Callable[..., Any]) -> Callable[..., Any]:
     def reduce(_: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-            element = value.llvm.element
-            arguments = [element(-0.0), *given] if starts else list(given)
-            function = f"llvm.vector.reduce.{name}.{value.suffix}"
-            flags = ("reassoc",) if starts else ("nnan",)
-            return _call(builder, function, element, arguments, fastmath=flags)
+            pair = _halved(builder, given[0], join, 2)
+            return join(builder, *(builder.extract_element(pair, _INT32(i)) for i in (0, 1)))
 
         return value.dtype(value), emit
 
     return intrinsic(reduce)
 
 
-total = _reduction("fadd", starts=True)
+total = _reduction(ir.IRBuilder.fadd)
 """The sum of the lanes."""
-greatest = _reduction("fmax", starts=False)
+greatest = _reduction(_larger)
 """The largest lane. No lane may be NaN."""
 
 
@@ -179,60 +189,56 @@ def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any)
             return builder.fadd(*halves)
 
         sums = fold(fold(given[2], given[3], 1), fold(given[4], given[5], 1), 2)
-        while (count := sums.type.count) > 4:
-            halves = range(count // 2), range(count // 2, count)
-            sums = builder.fadd(*(_shuffle(builder, sums, sums, half) for half in halves))
+        sums = _halved(builder, sums, ir.IRBuilder.fadd, 4)
         builder.store(sums, _address(context, builder, signature, given, sums.type), align=4)
 
     return types.void(array, types.intp, a, b, c, d), emit
+
+
+def _on_lanes(build: Callable[..., Any]) -> Callable[..., Any]:
+    """The code generator of `build(builder, left, right)`, where one of the two may be a scalar."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        pairs, kind = zip(given, signature.args, strict=True), signature.return_type
+        return build(builder, *(_as_lanes(context, builder, *pair, kind) for pair in pairs))
+
+    return emit
+
+
+def _result(left: Any, right: Any) -> Lanes | None:
+    return left if isinstance(left, Lanes) else right if isinstance(right, Lanes) else None
 
 
 def _elementwise(build: Callable[..., Any]) -> Callable[..., Any]:
     """An operation on two registers, or on a register and a scalar."""
 
     def operation(_: Any, left: Any, right: Any) -> Any:
-        kind = left if isinstance(left, Lanes) else right
-
-        def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-            pairs = zip(given, signature.args, strict=True)
-            return build(builder, kind, *(_as_lanes(context, builder, *p, kind) for p in pairs))
-
-        return kind(left, right), emit
+        return Signature(_result(left, right), (left, right), None), _on_lanes(build)
 
     return intrinsic(operation)
 
 
-def _define_operator(symbol: Any, instruction: str) -> None:
-    operation = _elementwise(
-        lambda builder, _, a, b: getattr(builder, instruction)(a, b, flags=("contract",))
-    )
-
-    @overload(symbol)
-    def choose(left: Any, right: Any) -> Any:
-        if isinstance(left, Lanes) or isinstance(right, Lanes):
-            return lambda left, right: operation(left, right)
-        return None
-
-
-for _symbol, _instruction in (
-    (operator.add, "fadd"),
-    (operator.iadd, "fadd"),
-    (operator.sub, "fsub"),
-    (operator.mul, "fmul"),
+# Operators are lowered in place, not as calls, so that `fusing` sees whole expressions.
+for _symbol, _build in (
+    (operator.add, ir.IRBuilder.fadd),
+    (operator.iadd, ir.IRBuilder.fadd),
+    (operator.sub, ir.IRBuilder.fsub),
+    (operator.mul, ir.IRBuilder.fmul),
 ):
-    _define_operator(_symbol, _instruction)
+    type_callable(_symbol)(lambda _: _result)
+    for _kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(_symbol, *_kinds)(_on_lanes(_build))
 
-larger = _elementwise(
-    lambda builder, _, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
-)
+larger = _elementwise(_larger)
 """The larger of two values in each lane; the second where either is NaN."""
 
 
-def _power_of_two(builder: Any, kind: Lanes, value: Any, exponent: Any) -> Any:
+def _power_of_two(builder: Any, value: Any, exponent: Any) -> Any:
+    kind = value.type
     words = ir.VectorType(_INT64, kind.count)
-    biased = builder.fadd(exponent, kind.llvm([2.0**52 + 1023] * kind.count))
+    biased = builder.fadd(exponent, kind([2.0**52 + 1023] * kind.count))
     bits = builder.shl(builder.bitcast(biased, words), words([52] * kind.count))
-    return builder.fmul(value, builder.bitcast(bits, kind.llvm))
+    return builder.fmul(value, builder.bitcast(bits, kind))
 
 
 ldexp = _elementwise(_power_of_two)

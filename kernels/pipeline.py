@@ -13,6 +13,8 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from rankone.kernels.fusing import fuse
+
 
 class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
     _finalized: bool
@@ -20,6 +22,10 @@ class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
     @property
     def codegen(self) -> Any:
         return SimpleNamespace(set_env=lambda name, env: None) if self._finalized else self._codegen
+
+    def add_ir_module(self, module: Any) -> None:
+        fuse(module)
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
         pass
