@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from rankone.algorithms import saving
 from rankone.algorithms.drivers import Driver, EnvDriver, TaskDriver, Tick, VectorDriver
 from rankone.algorithms.history import Evaluations, History
+from rankone.algorithms.loops import Loops
 from rankone.algorithms.policy import Policy
 from rankone.algorithms.problem import Problem
 from rankone.algorithms.progress import Progress, reporting
@@ -115,6 +116,16 @@ class Agent(Runs):
         self._warn(self.world.fault[:, 0] * sound)
         return self.history
 
+    def compile(self, threads: int | None = None) -> Self:
+        """Compile now the fastest loop for `learn` on `threads`, which long runs otherwise do."""
+        threads = default_threads() if threads is None else checks.whole("threads", threads)
+        if isinstance(self._driver, TaskDriver):
+            rollout = self.rollout(steps=0)
+            self._driver.loops.begin(rollout, threads)
+            if not self.PAUSES:
+                self._driver.loops.fit(rollout)
+        return self
+
     def evaluate(
         self,
         episodes: int | None = None,
@@ -213,7 +224,7 @@ class Agent(Runs):
 
     def _driver_for(self, problem: Problem, shared: bool) -> Driver:
         if problem.task:
-            return TaskDriver()
+            return TaskDriver(Loops(problem.task, self.features, not self.PAUSES))
         if problem.env is None:
             raise ValueError(
                 "this agent has no environment. Drive it with act and observe, or pass env= to "

@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 from numba import types
 
+from rankone.algorithms.loops import Loops
 from rankone.algorithms.problem import Problem
 from rankone.algorithms.rollout import Rollout
 from rankone.algorithms.threads import share_out
@@ -47,17 +48,24 @@ def _seed(world: World, run: int) -> int:
 class TaskDriver:
     """A compiled task, on threads."""
 
+    def __init__(self, loops: Loops) -> None:
+        self.loops = loops
+
     def run(self, rollout: Rollout, threads: int, tick: Tick) -> None:
-        pinned = rollout.pinned
-        roll = pinned.compile(loop.roll, types.intp, types.intp, types.intp)
+        loops, memory = self.loops, rollout.pinned.memory
+        loops.begin(rollout, threads)
 
         def advance(first: int, end: int, budget: int) -> int:
-            run: int = roll(pinned.memory, first, end, budget)
+            run = loops.roll(memory, first, end, budget)
             if run < end:
                 rollout.attend(run)
             return run
 
-        share_out(advance, rollout.runs, threads, tick)
+        def between() -> None:
+            tick()
+            loops.review(rollout)
+
+        share_out(advance, rollout.runs, threads, between, loops.grain)
 
 
 class EnvDriver:

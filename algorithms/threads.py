@@ -19,16 +19,22 @@ def default_threads() -> int:
 
 
 def share_out(
-    advance: Callable[[int, int, int], int], runs: int, threads: int, between: Callable[[], None]
+    advance: Callable[[int, int, int], int],
+    runs: int,
+    threads: int,
+    between: Callable[[], None],
+    grain: int = 1,
 ) -> None:
     """Call `advance(first, end, budget)` on slices of the runs until each call returns its `end`.
 
     It returns where to go on from. Unfinished slices go to the back of the queue, so the threads
     finish together. This thread works too, and calls `between` after each of its chunks. On an
     error or Ctrl-C, the chunks under way end first, so every run is left between two steps.
+    Slices are multiples of `grain`, if that leaves one for each thread.
     """
     threads = min(threads, runs)
     size = max(1, runs // (threads * _SLICES_PER_THREAD)) if threads > 1 else runs
+    size = min(size + -size % grain, -(-runs // threads))
     queue = collections.deque((first, min(first + size, runs)) for first in range(0, runs, size))
     stop = threading.Event()
 

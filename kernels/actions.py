@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from rankone.kernels.elementary import clip, sincos
+from rankone.kernels.elementary import atan2, clip, sincos
 from rankone.kernels.jit import Array, Vector, kernel
 
 REAL, WHOLE, HEADING, CHOICE = range(4)
@@ -56,7 +56,7 @@ def decode(components: Array, outputs: Vector, action: Vector) -> None:
     for j in range(len(components)):
         part = components[j]
         if part.kind == HEADING:
-            action[j] = math.atan2(outputs[part.first + 1], outputs[part.first])
+            action[j] = atan2(outputs[part.first + 1], outputs[part.first])
         elif part.kind == CHOICE:
             action[j] = part.low + _preferred(outputs, part.first, part.count)
         else:

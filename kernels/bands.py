@@ -32,5 +32,5 @@ def add_products(sums: Any, rows: Any, x: Any) -> Any:
 @kernel
 def add_mixture(start: Any, rows: Any, weights: Any) -> Any:
     """A step of v^T M: `start`, plus each row times its weight."""
-    start += rows[0] * weights[0]
-    return start + rows[1] * weights[1] + rows[2] * weights[2] + rows[3] * weights[3]
+    mixture = rows[0] * weights[0] + rows[1] * weights[1] + rows[2] * weights[2]
+    return start + (mixture + rows[3] * weights[3])  # Last, so that the next band need not wait.

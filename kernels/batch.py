@@ -15,7 +15,7 @@ from numba.core import cgutils, imputils
 from numba.extending import lower_builtin, type_callable
 from numba.np import arrayobj
 
-from rankone.kernels.jit import Array, intrinsic
+from rankone.kernels.jit import Array
 
 State = TypeVar("State")
 _LINE = 64
@@ -72,6 +72,14 @@ def replicate(state: State, runs: int) -> State:
     return mapped(place, state)
 
 
+def arena(batch: Any) -> Array:
+    """The block that `replicate` made for `batch`, as a row of bytes for each run."""
+    array = next(leaves(batch))[1]
+    block: Any = array.base
+    start = -block.ctypes.data % _LINE
+    return np.ndarray((len(array), array.strides[0]), np.uint8, block, start)
+
+
 def batch_type(batch: Any) -> Any:
     """numba's type for a batch. It is the same for any number of runs."""
     if isinstance(batch, tuple):
@@ -124,20 +132,3 @@ def _type_take(_: Any) -> Any:
 def _lower_take(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     value = _emit_take(context, builder, signature.args[0], *given)
     return imputils.impl_ret_borrowed(context, builder, signature.return_type, value)
-
-
-@intrinsic
-def row(_: Any, matrix: Any, index: Any, width: Any) -> Any:
-    """matrix[index], for a contiguous matrix `width` wide. A constant width lets loops vectorise."""
-    kind = types.Array(matrix.dtype, 1, "C")
-
-    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        array, view = (
-            context.make_array(matrix)(context, builder, given[0]),
-            context.make_array(kind)(context, builder),
-        )
-        data = builder.gep(array.data, [builder.mul(given[1], given[2])], inbounds=True)
-        arrayobj.populate_array(view, data, [given[2]], [array.itemsize], array.itemsize, None)
-        return view._getvalue()
-
-    return kind(matrix, types.intp, types.intp), emit

@@ -4,7 +4,6 @@ The critic is TD(lambda). After a positive TD error, the actor moves toward the 
 The variance-scaled form repeats that move ceil(error / its running deviation) times.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from rankone.kernels import baseline, exploration, gaussian_policy, learner
 from rankone.kernels.actions import project
 from rankone.kernels.baseline import Baseline
 from rankone.kernels.gaussian_policy import GaussianPolicy
-from rankone.kernels.jit import Array, Vector, kernel
+from rankone.kernels.jit import Array, Vector, Wide, kernel
 from rankone.kernels.lanes import padded
 from rankone.kernels.learner import Step, implements
 from rankone.kernels.vectors import assign, axpy, combine, dot, fill
@@ -35,10 +34,10 @@ class Settings(NamedTuple):
 class CACLAState(NamedTuple):
     policy: GaussianPolicy
     baseline: Baseline
-    weights: Vector  # The critic's,
-    unit_weights: Vector  # and what they would be if every reward were 1.
-    trace: Vector
-    change: Vector  # features - gamma * next features.
+    weights: Wide  # The critic's,
+    unit_weights: Wide  # and what they would be if every reward were 1.
+    trace: Wide
+    change: Wide  # features - gamma * next features.
     target: Vector  # Scratch.
     variance: Vector  # (1,) Of the TD error.
 
@@ -58,9 +57,10 @@ def _actor_rate(state: CACLAState, settings: Settings, features: Vector, error: 
     state.variance[0] += share * (error * error - state.variance[0])
     if not (error > 0.0 and state.variance[0]):
         return 0.0
-    rate, kept = 0.0, 1.0 - settings.actor_rate * dot(features, features)
-    for _ in range(math.ceil(error / math.sqrt(state.variance[0]))):
-        rate = settings.actor_rate + kept * rate
+    rate, kept = settings.actor_rate, 1.0 - settings.actor_rate * dot(features, features)
+    repeats = 1.0
+    while repeats * repeats * state.variance[0] < error * error:  # No wait for a square root.
+        rate, repeats = settings.actor_rate + kept * rate, repeats + 1.0
     return rate
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from rankone.kernels import baseline, epsilon_greedy, exploration, learner
 from rankone.kernels.baseline import Baseline
 from rankone.kernels.epsilon_greedy import Chooser
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
+from rankone.kernels.jit import Array, Matrix, Wide, kernel
 from rankone.kernels.lanes import padded
 from rankone.kernels.learner import Step, implements
-from rankone.kernels.vectors import axpy, copy, dot, fill
+from rankone.kernels.vectors import add_at, axpy, copy, dot, fill, peak
 
 
 class Settings(NamedTuple):
@@ -35,12 +35,12 @@ class Settings(NamedTuple):
 class DynaLFAPSState(NamedTuple):
     chooser: Chooser
     baseline: Baseline
-    weights: Vector
-    successors: Array  # (features, candidates, features): [j, a] is column j of action a's F.
-    rewards: Matrix  # (candidates, features): each action's b,
-    unit_rewards: Matrix  # and what it would be if every reward were 1.
-    priorities: Vector
-    miss: Vector  # Scratch.
+    weights: Wide
+    successors: Wide  # (features, candidates, features): [j, a] is column j of action a's F.
+    rewards: Wide  # (candidates, features): each action's b,
+    unit_rewards: Wide  # and what it would be if every reward were 1.
+    priorities: Wide
+    miss: Wide  # Scratch.
 
 
 def initial(size: int, candidates: Matrix) -> DynaLFAPSState:
@@ -74,22 +74,27 @@ def _learn_model(
 
 
 @kernel
-def _sweep(state: DynaLFAPSState, settings: Settings, step: Step) -> None:
+def _sweep(state: DynaLFAPSState, settings: Settings) -> None:
     """Take the feature of highest priority, and back up each feature that leads to it."""
-    changed = epsilon_greedy.best(state.priorities, step.stream, False)
+    changed = peak(state.priorities)
     if not state.priorities[changed]:
         return
     state.priorities[changed] = 0.0
+    # Each change reaches the weights one backup late, so that the next product need not wait.
+    last, owed = 0, 0.0
     for j in range(len(state.successors)):
         strongest, best = 0.0, -math.inf
         for action in range(len(state.rewards)):
             strongest = max(strongest, abs(state.successors[j, action, changed]))
         if strongest > settings.threshold:
             for action in range(len(state.rewards)):
-                best = max(best, _backup(state, settings.gamma, j, action))
+                late = settings.gamma * state.successors[j, action, last] * owed
+                best = max(best, _backup(state, settings.gamma, j, action) + late)
             error = best - state.weights[j]
-            state.weights[j] += settings.planning_rate * error
+            add_at(state.weights, last, owed)
+            last, owed = j, settings.planning_rate * error
             state.priorities[j] = max(state.priorities[j], abs(error))
+    add_at(state.weights, last, owed)
 
 
 @implements(learner.update, DynaLFAPSState)
@@ -121,7 +126,7 @@ def update(
     for j in range(len(state.priorities)):
         state.priorities[j] = max(state.priorities[j], abs(error * step.features[j]))
     for _ in range(settings.planning):
-        _sweep(state, settings, step)
+        _sweep(state, settings)
     exploration.tick(state.chooser.clock, step, baseline.is_blank(state.baseline))
     return True
 

@@ -21,7 +21,7 @@ from rankone.kernels.actions import project
 from rankone.kernels.baseline import Baseline
 from rankone.kernels.gaussian_policy import GaussianPolicy
 from rankone.kernels.inverse import Inverse
-from rankone.kernels.jit import Array, Vector, kernel
+from rankone.kernels.jit import Array, Vector, Wide, kernel
 from rankone.kernels.lanes import padded
 from rankone.kernels.learner import Step, implements
 from rankone.kernels.linear_model import SMALLEST_DENOMINATOR, Model, Rollouts
@@ -56,10 +56,10 @@ class Settings(NamedTuple):
 
 class Critic(NamedTuple):
     inverse: Inverse  # C.
-    weights: Vector  # theta_lambda.
-    unit_weights: Vector  # What they would be if every reward were 1.
-    trace: Vector  # z.
-    change: Vector  # features - gamma * next features.
+    weights: Wide  # theta_lambda.
+    unit_weights: Wide  # What they would be if every reward were 1.
+    trace: Wide  # z.
+    change: Wide  # features - gamma * next features.
 
 
 class Actor(NamedTuple):
@@ -77,7 +77,7 @@ class DynaLSTDPAState(NamedTuple):
     model: Model
     rollouts: Rollouts
     baseline: Baseline
-    blended: Vector  # theta.
+    blended: Wide  # theta.
     blend_left: Vector  # (1,) The share of their way that the blend's weights have yet to go.
 
 

@@ -1,4 +1,4 @@
-"""exp, sine and cosine as polynomials: they inline and vectorise, where libm's cannot."""
+"""exp, sine, cosine and arctangent as polynomials: they inline and vectorise, where libm's cannot."""
 
 import math
 from typing import Any
@@ -11,6 +11,8 @@ from rankone.kernels.lanes import larger, ldexp, rounded
 _EXP = tuple(1 / math.factorial(n) for n in range(14))
 _SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(8))
 _COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(1, 9))
+_ATAN = tuple(tuple((-1) ** n / (2 * n + 1) for n in range(k, k + 8)) for k in (0, 8, 16))
+_TAN_SIXTEENTH = math.tan(math.pi / 8)  # Of a turn.
 # Each constant is split in two (Cody and Waite 1980). The first part is short, so that its
 # product with a whole number is exact.
 _LN2, _LN2_REST = 0.6931471803691238, 1.9082149292705877e-10
@@ -48,6 +50,21 @@ def sincos(x: float) -> tuple[float, float]:
     quadrant = quarters - 4.0 * np.rint(0.25 * quarters)  # One of -2, -1, 0, 1, 2.
     odd, sign = abs(quadrant) == 1.0, -1.0 if abs(quadrant) == 2.0 else 1.0
     return (quadrant * cosine if odd else sign * sine), (-quadrant * sine if odd else sign * cosine)
+
+
+@kernel
+def atan2(y: float, x: float) -> float:
+    """The angle of the point (x, y), within 9e-16, for coordinates that are finite."""
+    short, long = min(abs(x), abs(y)), max(abs(x), abs(y))
+    turned = short > _TAN_SIXTEENTH * long  # Then measure from the diagonal.
+    t = (short - long if turned else short) / (short + long if turned else long or 1.0)
+    square = t * t
+    eighth = (square * square) * (square * square)
+    sixteenth = eighth * eighth
+    rest = _septic(_ATAN[1], square) + sixteenth * _septic(_ATAN[2], square)
+    angle = t * (_septic(_ATAN[0], square) + sixteenth * rest) + (math.pi / 4 if turned else 0.0)
+    angle = math.pi / 2 - angle if abs(y) > abs(x) else angle
+    return math.copysign(math.pi - angle if x < 0.0 else angle, y)
 
 
 @kernel

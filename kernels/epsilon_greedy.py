@@ -11,14 +11,14 @@ import numpy as np
 from rankone.kernels.actions import HEADING
 from rankone.kernels.elementary import wrap
 from rankone.kernels.exploration import decayed
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
+from rankone.kernels.jit import Array, Fixed, Matrix, Vector, kernel
 from rankone.kernels.learner import Step
 from rankone.kernels.random import Stream, integer, uniform
 from rankone.kernels.vectors import assign
 
 
 class Chooser(NamedTuple):
-    candidates: Matrix  # (count, action size)
+    candidates: Fixed  # (count, action size)
     clock: Vector  # (1,) Exploration's.
 
 

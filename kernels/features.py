@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 from rankone.kernels.elementary import clip, exp, sincos
+from rankone.kernels.grids import multiply_out
 from rankone.kernels.jit import Matrix, Vector, kernel
 from rankone.kernels.lanes import (
     LANES,
@@ -22,10 +23,12 @@ from rankone.kernels.lanes import (
     total,
 )
 from rankone.kernels.vectors import copy, fill, outer, scale
+from rankone.kernels.views import stretch
 
 # A normalised feature below exp(-230), or 1e-100, is made zero: products of smaller ones
 # underflow, which is very slow on some processors.
 NEGLIGIBLE = -230.0
+_REMOTE = -20.0
 
 
 def work_shape(size: int) -> tuple[int, int]:
@@ -46,22 +49,28 @@ def _add_exponents(rbf: Any, x: Vector, axis: int, start: Vector, out: Vector) -
 
 
 @kernel
-def _exponentiate(values: Vector, normalise: bool) -> None:
-    """values <- exp(values), or their softmax, which is finite however far away x is."""
+def _exponentiate(values: Vector, normalise: bool) -> float:
+    """values <- exp(values), and return 1. Or, to normalise, a multiple of that and its sum.
+
+    The multiple keeps the sum away from zero, however far away x is.
+    """
     if not normalise:
         for i in range(0, len(values), LANES):
             store(values, i, exp(load(values, i)))
-        return
+        return 1.0
     peaks, sums = load(values, 0), splat(0.0)
     for i in range(LANES, len(values), LANES):
         peaks = larger(peaks, load(values, i))
     peak = greatest(peaks)
+    if not peak > _REMOTE:  # As a branch, this keeps the exponentials from waiting for the peak.
+        for i in range(0, len(values), LANES):
+            store(values, i, load(values, i) - peak)
     for i in range(0, len(values), LANES):
-        exponent = load(values, i) - peak
+        exponent = load(values, i)
         bump = exp(exponent - 1e300 * larger(NEGLIGIBLE - exponent, 0.0))
         store(values, i, bump)
         sums += bump
-    scale(1.0 / total(sums), values, values)
+    return float(total(sums))
 
 
 @kernel
@@ -70,19 +79,30 @@ def rbf_centres(rbf: Any, x: Vector, work: Matrix, out: Vector) -> None:
     _add_exponents(rbf, x, 0, rbf.padding, out)
     for axis in range(1, len(rbf.centres)):
         _add_exponents(rbf, x, axis, out, out)
-    _exponentiate(out, rbf.normalise)
+    scale(1.0 / _exponentiate(out, rbf.normalise), out, out)
+
+
+@kernel
+def _axis_bumps(rbf: Any, x: Vector, axis: int, out: Vector) -> float:
+    _add_exponents(rbf, x, axis, rbf.padding[axis], out)
+    return _exponentiate(out, rbf.normalise)
 
 
 @kernel
 def rbf_grid(rbf: Any, x: Vector, work: Matrix, out: Vector) -> None:
     """Gaussians on a grid, as the outer product of each axis's own. The last axis runs fastest."""
-    bumps, product, spare = work[0, : rbf.centres.shape[1]], work[1], work[2]
-    filled = 1
-    for axis in range(len(rbf.centres) - 1, -1, -1):
-        _add_exponents(rbf, x, axis, rbf.padding[axis], bumps)
-        _exponentiate(bumps, rbf.normalise)
-        if axis == len(rbf.centres) - 1:
-            copy(bumps, product[: len(bumps)])
+    axes, pitch = rbf.centres.shape
+    if rbf.outline.size > 1:  # A small grid (see `grids`), whose axes lie after the first row.
+        rows, divisor = stretch(work, work.shape[1], axes * pitch), 1.0
+        for axis in range(axes):
+            divisor *= _axis_bumps(rbf, x, axis, stretch(rows, axis * pitch, pitch))
+        multiply_out(rbf.outline, rows, 1.0 / divisor, out)
+        return
+    bumps, product, spare, filled = work[0, :pitch], work[1], work[2], 1
+    for axis in range(axes - 1, -1, -1):
+        scale(1.0 / _axis_bumps(rbf, x, axis, bumps), bumps, bumps)
+        if axis == axes - 1:
+            copy(bumps, product[:pitch])
         else:
             outer(bumps[: rbf.counts[axis]], product[:filled], spare)
             product, spare = spare, product

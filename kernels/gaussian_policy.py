@@ -9,7 +9,7 @@ import numpy as np
 
 from rankone.kernels.actions import decode, project
 from rankone.kernels.exploration import decayed
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
+from rankone.kernels.jit import Array, Vector, Wide, kernel
 from rankone.kernels.lanes import padded
 from rankone.kernels.learner import Step
 from rankone.kernels.random import normal
@@ -17,8 +17,8 @@ from rankone.kernels.vectors import LARGEST, axpy, combine, dot
 
 
 class GaussianPolicy(NamedTuple):
-    weights: Matrix  # A row for each output.
-    averaged: Matrix  # Their recent mean, free of each step's jitter: the noise-free policy.
+    weights: Wide  # A row for each output.
+    averaged: Wide  # Their recent mean, free of each step's jitter: the noise-free policy.
     moves: Vector  # (1,)
     clock: Vector  # (1,) Exploration's.
 
@@ -56,9 +56,10 @@ def move(
     policy.moves[0] += 1.0
     share = 1.0 / (1.0 + settings.averaging * policy.moves[0])
     for k in range(len(target)):
-        miss = target[k] - dot(policy.weights[k], step.features)
-        if not abs(miss) < LARGEST:
-            return False
-        axpy(rate * miss, gain, policy.weights[k])
+        if rate:
+            miss = target[k] - dot(policy.weights[k], step.features)
+            if not abs(miss) < LARGEST:
+                return False
+            axpy(rate * miss, gain, policy.weights[k])
         combine(1.0 - share, policy.averaged[k], share, policy.weights[k], policy.averaged[k])
     return True

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankone.kernels import tiled
-from rankone.kernels.jit import Vector, kernel
+from rankone.kernels.jit import Vector, Wide, kernel
 from rankone.kernels.tiled import Tiled
 from rankone.kernels.vectors import dot, fill, magnitude, scale
 
@@ -22,8 +22,8 @@ NO_FLOOR = -np.inf
 
 class Inverse(NamedTuple):
     matrix: Tiled
-    gain: Vector  # Of the last update; zero if that was refused.
-    row: Vector  # Scratch.
+    gain: Wide  # Of the last update; zero if that was refused.
+    row: Wide  # Scratch.
 
 
 class Update(NamedTuple):
@@ -52,9 +52,9 @@ def _refuse(inverse: Inverse) -> None:
 
 
 @kernel
-def update(inverse: Inverse, u: Vector, v: Vector, floor: float) -> Update:
+def update(inverse: Inverse, u: Vector, v: Vector, floor: float, form: int = tiled.FULL) -> Update:
     """Add u v^T, unless the denominator is zero to rounding, or at most `floor`."""
-    tiled.products(inverse.matrix, u, v, inverse.gain, inverse.row)
+    tiled.products(inverse.matrix, u, v, inverse.gain, inverse.row, form)
     quadratic = dot(v, inverse.gain)
     denominator = 1.0 + quadratic
     applied = denominator > floor and is_usable(denominator, magnitude(v, inverse.gain))

@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import numba
 import numba.extending
@@ -22,6 +22,9 @@ from rankone.kernels.pipeline import LinkOnly
 Array = NDArray[Any]
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
+# Fields of a run's state may say more, for the loops that are compiled for one layout.
+Wide = Annotated[Vector, "The vector primitives work on it, or on its rows."]
+Fixed = Annotated[Array, "It is the same in every run, and never changes."]
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Only fused multiply-add: reassociation would undo exact range reductions, and the other
@@ -96,10 +99,21 @@ def bind(template: Any, signature: tuple[Any, ...], nogil: bool = True, **parts:
     Returns numba's compile result. Its `entry_point` skips the dispatcher's type checks, which
     cost more than a learner's step, so callers must pass exactly these types.
     """
-    options = _BARE | {"no_cfunc_wrapper": True, "nogil": nogil}
-    dispatcher = _dispatcher(template, parts, repr((signature, nogil)), options)
+    dispatcher = _bound(template, signature, nogil, parts)
     dispatcher.compile(signature)
     return dispatcher.overloads[signature]
+
+
+def is_cached(template: Any, signature: tuple[Any, ...], **parts: Any) -> bool:
+    """Whether `bind` would find this on disk."""
+    dispatcher = _bound(template, signature, True, parts)
+    folder, name = dispatcher.stats.cache_path, dispatcher.py_func.__qualname__
+    return folder is not None and any(Path(folder).glob(f"*.{name}-*.nbi"))
+
+
+def _bound(template: Any, signature: tuple[Any, ...], nogil: bool, parts: dict[str, Any]) -> Any:
+    options = _BARE | {"no_cfunc_wrapper": True, "nogil": nogil}
+    return _dispatcher(template, parts, repr((signature, nogil)), options)
 
 
 def _dispatcher(template: Any, parts: dict[str, Any], key: str, options: dict[str, Any]) -> Any:

@@ -12,7 +12,7 @@ from numba.core.datamodel import default_manager
 from numba.core.registry import cpu_target
 
 from rankone.kernels.batch import batch_type
-from rankone.kernels.jit import Array, Matrix, Vector, bind
+from rankone.kernels.jit import Array, Matrix, Vector, Wide, bind
 from rankone.kernels.learner import Step
 from rankone.kernels.pointers import Routine
 from rankone.kernels.random import Stream
@@ -40,7 +40,7 @@ class World(NamedTuple):
     state: Vector  # (state size,) The task's.
     stream: Stream  # (4,) The task's.
     scaled: Vector  # (observation size,) Scratch,
-    work: Matrix  # as is this.
+    work: Wide  # as is this.
     running: Array  # Whether an episode is under way.
     decided: Array  # Whether `step.action` is chosen and not yet taken.
     by_hand: Array  # Whether the episode is the caller's own, through `act` and `observe`.
@@ -110,12 +110,12 @@ class Pinned:
             size = cpu_target.target_context.get_abi_sizeof(default_manager[kind].get_data_type())
             memory = types.Array(kind, 1, "C")
             _KINDS[key] = memory, size, bind(_write, (kind, memory)).entry_point, {}
-        self._kind, size, write, self._loops = _KINDS[key]
+        self.kind, size, write, self._loops = _KINDS[key]
         self.memory = np.zeros(1, f"V{size}")
         write(job, self.memory)
 
     def compile(self, template: Any, *arguments: Any, nogil: bool = True) -> Any:
         """`template(memory, *arguments)`, compiled for these types of argument."""
         if template not in self._loops:
-            self._loops[template] = bind(template, (self._kind, *arguments), nogil).entry_point
+            self._loops[template] = bind(template, (self.kind, *arguments), nogil).entry_point
         return self._loops[template]

@@ -57,19 +57,21 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     return builder.call(function, arguments)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
+    """LLVM code for the lanes that `order` names, counting through `first` and on through `second`."""
     return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(order))(list(order)))
 
 
-def _broadcast(builder: Any, scalar: Any, count: int) -> Any:
+def broadcast(builder: Any, scalar: Any, count: int) -> Any:
+    """LLVM code for `scalar` in each of `count` lanes."""
     first = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _INT32(0))
-    return _shuffle(builder, first, first, [0] * count)
+    return shuffle(builder, first, first, [0] * count)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     if given == wanted:
         return value
-    return _broadcast(builder, context.cast(builder, value, given, wanted.dtype), wanted.count)
+    return broadcast(builder, context.cast(builder, value, given, wanted.dtype), wanted.count)
 
 
 def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -94,10 +96,10 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector:
     return builder.bitcast(start, vector.as_pointer())
 
 
-def _mask(builder: Any, kind: Lanes, count: Any) -> Any:
+def _mask(builder: Any, kind: Lanes, count: Any, relation: str = "<") -> Any:
     order = ir.VectorType(_INT32, kind.count)(list(range(kind.count)))
-    limit = _broadcast(builder, builder.trunc(count, _INT32), kind.count)
-    return builder.icmp_signed("<", order, limit)
+    limit = broadcast(builder, builder.trunc(count, _INT32), kind.count)
+    return builder.icmp_signed(relation, order, limit)
 
 
 @intrinsic
@@ -110,7 +112,7 @@ def lane_count(_: Any, array: Any) -> Any:
 def splat(_: Any, scalar: Any) -> Any:
     """`scalar` in every lane."""
     kind = Lanes(scalar)
-    return kind(scalar), lambda c, builder, s, given: _broadcast(builder, given[0], kind.count)
+    return kind(scalar), lambda c, builder, s, given: broadcast(builder, given[0], kind.count)
 
 
 @intrinsic
@@ -147,11 +149,41 @@ def load_part(_: Any, array: Any, index: Any, count: Any) -> Any:
     return kind(array, types.intp, types.intp), emit
 
 
+@intrinsic
+def are_zero(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """Whether a literal `count` of float64, from flat `index` of a contiguous array, are all zero."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    kind, flags = (
+        ir.VectorType(ir.DoubleType(), count.literal_value),
+        ir.IntType(count.literal_value),
+    )
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        values = builder.load(_address(context, builder, signature, given, kind), align=8)
+        others = builder.bitcast(builder.fcmp_unordered("!=", values, kind(None)), flags)
+        return builder.icmp_unsigned("==", others, flags(0))
+
+    return types.boolean(array, types.intp, count), emit
+
+
+@intrinsic
+def alone(_: Any, scalar: Any, lane: Any) -> Any:
+    """`scalar` in one lane, and zero in the others."""
+    kind = Lanes(scalar)
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        chosen = _mask(builder, kind, given[1], "==")
+        return builder.select(chosen, broadcast(builder, given[0], kind.count), kind.llvm(None))
+
+    return kind(scalar, types.intp), emit
+
+
 def _halved(builder: Any, value: Any, join: Callable[..., Any], count: int) -> Any:
     """Join the two halves of a register, until `count` lanes are left."""
     while (size := value.type.count) > count:
         halves = range(size // 2), range(size // 2, size)
-        value = join(builder, *(_shuffle(builder, value, value, half) for half in halves))
+        value = join(builder, *(shuffle(builder, value, value, half) for half in halves))
     return value
 
 
@@ -185,7 +217,7 @@ def store_totals(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any)
             # Add neighbouring runs of lanes, taking turns between the two registers.
             starts = [i + side for i in range(0, a.count, 2 * run) for side in (0, a.count)]
             low = [start + i for start in starts for i in range(run)]
-            halves = [_shuffle(builder, first, second, [i + k for i in low]) for k in (0, run)]
+            halves = [shuffle(builder, first, second, [i + k for i in low]) for k in (0, run)]
             return builder.fadd(*halves)
 
         sums = fold(fold(given[2], given[3], 1), fold(given[4], given[5], 1), 2)

@@ -7,7 +7,7 @@ compiled once for each learner.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rankone.kernels.jit import Array, F, Vector, overload
+from rankone.kernels.jit import Array, F, Vector, Wide, overload
 from rankone.kernels.random import Stream
 
 
@@ -15,14 +15,14 @@ class Step(NamedTuple):
     """The step in progress. `act` may write to it, and to nothing else."""
 
     observation: Vector
-    features: Vector
+    features: Wide
     mean: Vector  # The policy's outputs without noise,
     outputs: Vector  # and with it (see `actions`).
     values: Vector  # Scratch, for a learner that compares actions.
     action: Vector
     held: Array  # (1,) For how many more steps the choice to explore is kept.
     next_observation: Vector
-    next_features: Vector  # Zero after a terminal step, but not at a time limit.
+    next_features: Wide  # Zero after a terminal step, but not at a time limit.
     age: Array  # (1,) Steps before this one in its episode.
     stream: Stream  # The policy's own.
 

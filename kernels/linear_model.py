@@ -11,7 +11,7 @@ import numpy as np
 
 from rankone.kernels import inverse, tiled
 from rankone.kernels.inverse import Inverse
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
+from rankone.kernels.jit import Array, Vector, Wide, kernel
 from rankone.kernels.lanes import padded
 from rankone.kernels.random import Stream, integer
 from rankone.kernels.tiled import Tiled
@@ -23,23 +23,23 @@ SMALLEST_DENOMINATOR = 0.1  # A sample that would make an LSTD system nearly sin
 class Model(NamedTuple):
     inverse: Inverse  # S, of the features' Gram matrix.
     transition: Tiled  # F^T.
-    reward: Vector  # a.
-    unit_reward: Vector  # What a would be if every reward were 1.
-    planned: Vector
-    expected: Vector  # F^T planned.
-    miss: Vector  # Scratch.
+    reward: Wide  # a.
+    unit_reward: Wide  # What a would be if every reward were 1.
+    planned: Wide
+    expected: Wide  # F^T planned.
+    miss: Wide  # Scratch.
 
 
 class Rollouts(NamedTuple):
     """The rollout planner's state. With the other planner, its arrays are all but empty."""
 
-    memory: Matrix  # Features of remembered states.
+    memory: Wide  # Features of remembered states.
     seen: Array  # (1,)
     inverse: Inverse
-    features: Vector
-    next_features: Vector
-    trace: Vector
-    change: Vector
+    features: Wide
+    next_features: Wide
+    trace: Wide
+    change: Wide
 
 
 def initial_model(size: int) -> Model:

@@ -15,7 +15,7 @@ from rankone.kernels import baseline, epsilon_greedy, inverse, learner, tiled
 from rankone.kernels.baseline import Baseline
 from rankone.kernels.epsilon_greedy import Chooser
 from rankone.kernels.inverse import NO_FLOOR, Inverse
-from rankone.kernels.jit import Array, Matrix, Vector, kernel
+from rankone.kernels.jit import Array, Fixed, Matrix, Vector, Wide, kernel
 from rankone.kernels.lanes import TILE, padded
 from rankone.kernels.learner import Step, implements
 from rankone.kernels.vectors import axpy, combine, copy, dot, fill, outer
@@ -35,21 +35,21 @@ class Settings(NamedTuple):
 class Evaluator(NamedTuple):
     system: Inverse  # LSTD-Q: of A - gamma B. LSPE-Q keeps B itself here,
     gram: Inverse  # the inverse of A here,
-    returns: Vector  # and b here.
-    weights: Vector
-    unit: Vector  # What the weights (LSTD-Q) or b (LSPE-Q) would be if every reward were 1.
+    returns: Wide  # and b here.
+    weights: Wide
+    unit: Wide  # What the weights (LSTD-Q) or b (LSPE-Q) would be if every reward were 1.
 
 
 class OnlineLSPIState(NamedTuple):
     evaluator: Evaluator
     chooser: Chooser
     baseline: Baseline
-    action_features: Matrix  # A row for each candidate.
-    size: Array  # (1,) The number of state features.
-    policy: Vector  # The weights that actions are greedy in,
+    action_features: Fixed  # A row for each candidate.
+    size: Fixed  # (1,) The number of state features.
+    policy: Wide  # The weights that actions are greedy in,
     policy_worth: Vector  # (1,) and what the baseline added to values when they were set.
-    pair: Vector  # Scratch: features of a state and an action,
-    next_pair: Vector  # and of the next.
+    pair: Wide  # Scratch: features of a state and an action,
+    next_pair: Wide  # and of the next.
 
 
 def initial(size: int, candidates: Matrix, action_features: Matrix, lspe: bool) -> OnlineLSPIState:
@@ -83,7 +83,7 @@ def _action_values(state: OnlineLSPIState, features: Vector, out: Vector) -> Non
 
 @kernel
 def _lstd(evaluator: Evaluator, pair: Vector, reward: float, change: Vector) -> None:
-    inverse.update(evaluator.system, pair, change, NO_FLOOR)
+    inverse.update(evaluator.system, pair, change, NO_FLOOR, tiled.SPARSE)
     axpy(reward - dot(change, evaluator.weights), evaluator.system.gain, evaluator.weights)
     axpy(1.0 - dot(change, evaluator.unit), evaluator.system.gain, evaluator.unit)
 

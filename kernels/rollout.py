@@ -9,11 +9,13 @@ from rankone.kernels.actions import decode, explain
 from rankone.kernels.batch import take
 from rankone.kernels.jit import Array, Vector, kernel
 from rankone.kernels.job import BAD_INPUT, DIVERGED, SOUND, Job
+from rankone.kernels.layout import fitted
 from rankone.kernels.pointers import call, call_step
 from rankone.kernels.vectors import LARGEST, are_equal, assign, copy, fill, is_sound
 
 SEE, CONCLUDE, DECIDE, NOISE_FREE, IDLE = 1, 2, 4, 8, 16  # What `drive` is to do,
 ENDED, RESTING = 4, 8  # and what it reports, beside a fault.
+LAYOUT = "{}"  # `bind` may supply one, for `roll`.
 
 
 @kernel
@@ -65,13 +67,9 @@ def _log_episode(job: Job) -> None:
 
 
 @kernel
-def _conclude(job: Job, reward: float, terminated: bool, truncated: bool, counts: bool) -> None:
-    """Learn from the step that led to `next_observation`, and move on to it.
-
-    A step that does not count moves the episode on, but is neither learned from nor logged.
-    """
-    setup, world, step = job.setup, job.world, job.world.step
-    learning = counts and job.goal.learning
+def perceive(job: Job, terminated: bool, counts: bool) -> bool:
+    """Find the features of `next_observation`, and say whether the step is one to learn from."""
+    step, learning = job.world.step, counts and job.goal.learning
     warming = learning and job.scaling.remaining[0] > 0
     if warming:
         scaling.measure(job.scaling, step.next_observation)
@@ -79,7 +77,19 @@ def _conclude(job: Job, reward: float, terminated: bool, truncated: bool, counts
         fill(step.next_features, 0.0)
     else:
         _sense(job, step.next_observation, step.next_features)
-    if learning and not warming:
+    return learning and not warming
+
+
+@kernel
+def conclude(
+    job: Job, reward: float, terminated: bool, truncated: bool, counts: bool, learns: bool
+) -> None:
+    """Learn from the step that led to `next_observation`, and move on to it.
+
+    A step that does not count moves the episode on, but is neither learned from nor logged.
+    """
+    setup, world, step = job.setup, job.world, job.world.step
+    if learns:
         if not learner.update(job.learner, setup.settings, setup.actions, step, reward, terminated):
             world.fault[0] = DIVERGED
     elif job.goal.learning:
@@ -112,6 +122,44 @@ def _has_work(job: Job) -> bool:
     )
 
 
+@kernel
+def prepare(job: Job) -> bool:
+    """Choose the next action, in a new episode if need be. False if the run cannot go on."""
+    world, step, starts = job.world, job.world.step, job.goal.starts
+    if not (_has_work(job) and world.samples[0] < world.pause[0]):
+        return False
+    if not world.running[0]:
+        given = starts[job.log.filled[0]] if len(starts) else world.state[:0]
+        call(job.setup.start, (world.state, given, world.stream, step.next_observation))
+        if not accept(job, 0.0):
+            return False
+        _arrive(job)
+    _decide(job, job.goal.exploring)
+    return True
+
+
+@kernel
+def accept(job: Job, reward: float) -> bool:
+    """Whether the task's reward and `next_observation` are sound. If not, the run stops."""
+    if abs(reward) <= LARGEST and is_sound(job.world.step.next_observation):
+        return True
+    job.world.fault[0] = BAD_INPUT
+    return False
+
+
+@kernel
+def go_on(job: Job, budget: int) -> int:
+    """Advance one run of a compiled task by at most `budget` steps, and return what is left of it."""
+    world, step = job.world, job.world.step
+    while budget > 0 and prepare(job):
+        budget -= 1
+        arguments = world.state, step.action, world.stream, step.next_observation
+        reward, terminated = call_step(job.setup.advance, arguments)
+        if accept(job, reward):
+            conclude(job, reward, terminated, False, True, perceive(job, terminated, True))
+    return budget
+
+
 def roll(memory: Array, first: int, end: int, budget: int) -> int:
     """Advance runs `first` to `end` - 1 in turn, by at most `budget` steps in all.
 
@@ -119,27 +167,9 @@ def roll(memory: Array, first: int, end: int, budget: int) -> int:
     or `end`, if none has work left.
     """
     for run in range(first, end):
-        job = take(memory[0], run)
-        world, step, starts = job.world, job.world.step, job.goal.starts
-        while _has_work(job) and world.samples[0] < world.pause[0]:
-            if budget == 0:
-                return run
-            budget -= 1
-            if not world.running[0]:
-                given = starts[job.log.filled[0]] if len(starts) else world.state[:0]
-                call(job.setup.start, (world.state, given, world.stream, step.next_observation))
-                if not is_sound(step.next_observation):
-                    world.fault[0] = BAD_INPUT
-                    break
-                _arrive(job)
-            _decide(job, job.goal.exploring)
-            arguments = world.state, step.action, world.stream, step.next_observation
-            reward, terminated = call_step(job.setup.advance, arguments)
-            if abs(reward) <= LARGEST and is_sound(step.next_observation):
-                _conclude(job, reward, terminated, False, True)
-            else:
-                world.fault[0] = BAD_INPUT
-        if world.samples[0] >= world.pause[0]:
+        job = fitted(take(memory[0], run), LAYOUT)
+        budget = go_on(job, budget)
+        if budget == 0 or job.world.samples[0] >= job.world.pause[0]:
             return run
     return end
 
@@ -166,7 +196,9 @@ def drive(
         _arrive(job)
     resting = False
     if flags & CONCLUDE:
-        _conclude(job, reward, terminated, truncated, not flags & IDLE and not world.fault[0])
+        counts = not flags & IDLE and not world.fault[0]
+        learns = perceive(job, terminated, counts)
+        conclude(job, reward, terminated, truncated, counts, learns)
         resting = not _has_work(job) or world.samples[0] >= world.pause[0]
     if flags & DECIDE and world.running[0] and not resting:
         _decide(job, job.goal.exploring and not flags & NOISE_FREE)

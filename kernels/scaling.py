@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankone.kernels.jit import Array, Vector, kernel
+from rankone.kernels.jit import Array, Fixed, Vector, kernel
 
 WARM_UP = 200
 _DEVIATIONS = 2.0
 
 
 class Scaling(NamedTuple):
-    free: Array  # (axes,) Whether each axis is scaled.
+    free: Fixed  # (axes,) Whether each axis is scaled.
     mean: Vector
     squares: Vector  # Of deviations from the mean.
     width: Vector

@@ -49,5 +49,11 @@ def _next(context: Any, builder: Any, signature: Any, given: Any, result: Any) -
     result.yield_(index)
     # An empty instruction, the same on every processor, whose result LLVM cannot foresee.
     kind = ir.FunctionType(index.type, [index.type])
-    hidden = builder.asm(kind, "", "=r,0", [builder.add(index, state.step)], side_effect=False)
-    builder.store(hidden, state.index)
+    following = builder.add(index, state.step)
+    hidden = builder.asm(kind, "", "=r,0", [following], side_effect=False)
+    hidden.attributes.add("readnone")
+    hidden.attributes.add("nounwind")
+    test = ir.FunctionType(ir.IntType(1), [index.type])
+    is_constant = cgutils.get_or_insert_function(builder.module, test, "llvm.is.constant.i64")
+    known = builder.call(is_constant, [state.stop])
+    builder.store(builder.select(known, following, hidden), state.index)

@@ -5,9 +5,9 @@ The task is inlined here and its sizes are constants, so that LLVM can run copie
 
 from typing import Any, NamedTuple
 
-from rankone.kernels.batch import row
 from rankone.kernels.jit import Array, Matrix, Vector
 from rankone.kernels.vectors import assign
+from rankone.kernels.views import row
 
 reset: Any = None
 step: Any = None

@@ -13,22 +13,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankone.kernels.bands import BAND, add_mixture, add_products, spread
-from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
-from rankone.kernels.lanes import LANES, TILE, load, padded, splat, store, store_totals
+from rankone.kernels.jit import Fixed, Matrix, Vector, Wide, kernel
+from rankone.kernels.lanes import LANES, TILE, are_zero, load, padded, splat, store, store_totals
 from rankone.kernels.strides import strides
 from rankone.kernels.vectors import combine, copy, fill, scale
 
 # Outside these, `scale` is multiplied into the tiles, long before either could overflow.
 _SMALLEST_SCALE, _LARGEST_SCALE = 1e-30, 1e30
+FULL, SYMMETRIC, SPARSE = range(3)  # The forms of a pass.
+_LARGE = 48  # From this size on, it pays to look for zeros.
 
 
 class Tiled(NamedTuple):
-    tiles: Vector
-    left: Vector  # (padded size,)
-    right: Vector  # (padded size,)
+    tiles: Wide
+    left: Wide  # (padded size,)
+    right: Wide  # (padded size,)
     scale: Vector  # (1,)
     shift: Vector  # (1,)
-    size: Array  # (1,)
+    size: Fixed  # (1,)
 
 
 def _stored(size: int, symmetric: bool) -> Any:
@@ -69,12 +71,16 @@ def to_dense(matrix: Tiled, symmetric: bool = False) -> Matrix:
 
 
 @kernel
+def _rows(tiles: Vector, at: int) -> Any:
+    """One register's width of a band."""
+    a, b = load(tiles, at), load(tiles, at + TILE)
+    return a, b, load(tiles, at + 2 * TILE), load(tiles, at + 3 * TILE)
+
+
+@kernel
 def _correct(tiles: Vector, at: int, left: Any, right: Any) -> Any:
     """Apply the waiting correction to one register's width of a band, and return its rows."""
-    a = load(tiles, at) + left[0] * right
-    b = load(tiles, at + TILE) + left[1] * right
-    c = load(tiles, at + 2 * TILE) + left[2] * right
-    d = load(tiles, at + 3 * TILE) + left[3] * right
+    a, b, c, d = add_products(_rows(tiles, at), left, right)
     store(tiles, at, a)
     store(tiles, at + TILE, b)
     store(tiles, at + 2 * TILE, c)
@@ -83,45 +89,74 @@ def _correct(tiles: Vector, at: int, left: Any, right: Any) -> Any:
 
 
 @kernel
-def _pass(
-    matrix: Tiled, symmetric: bool, u: Vector, v: Vector, column: Vector, row: Vector
-) -> None:
+def _span(x: Vector) -> tuple[int, int]:
+    """Where x starts and ends, without the tiles of zeros at each end."""
+    first, last = 0, len(x)
+    while first < last and are_zero(x, first, TILE):
+        first += TILE
+    while first < last and are_zero(x, last - TILE, TILE):
+        last -= TILE
+    return first, last
+
+
+@kernel
+def _pass(matrix: Tiled, form: int, u: Vector, v: Vector, column: Vector, row: Vector) -> None:
     """Apply the waiting correction, and set column <- tiles u and row <- v^T tiles.
 
-    If symmetric, `row` leaves out the diagonal tiles, so that it is the part of the product
+    If SYMMETRIC, `row` leaves out the diagonal tiles, so that it is the part of the product
     that comes from the tiles that are not stored.
+
+    In a large matrix, a band that has no part in `row` or in the correction is only read, and
+    only where u is not zero. If SPARSE, the other bands skip their products with zeros too.
     """
     tiles, right, at, zero = matrix.tiles, matrix.right, 0, splat(0.0)
+    symmetric, dense, large = form == SYMMETRIC, form != SPARSE, len(u) >= _LARGE
+    first, last = _span(u) if large else (0, len(u))
     fill(row, 0.0)
     for i in strides(int(matrix.size[0]), BAND):
-        left, weights, sums = spread(matrix.left, i), spread(v, i), (zero, zero, zero, zero)
-        end = i - i % TILE if symmetric else len(right)
-        for j in strides(end, TILE):
-            for k in range(0, TILE, LANES):
-                rows = _correct(tiles, at + k, left, load(right, j + k))
-                sums = add_products(sums, rows, load(u, j + k))
-                store(row, j + k, add_mixture(load(row, j + k), rows, weights))
-            at += BAND * TILE
-        if symmetric:
-            for k in range(0, TILE, LANES):
-                rows = _correct(tiles, at + k, left, load(right, end + k))
-                sums = add_products(sums, rows, load(u, end + k))
-            at += BAND * TILE
+        end, sums = i - i % TILE if symmetric else len(right), (zero, zero, zero, zero)
+        width, idle = end + TILE * symmetric, large and are_zero(v, i, BAND)
+        if idle and are_zero(matrix.left, i, BAND):
+            for j in strides(min(last, width) - first, TILE):
+                for k in range(0, TILE, LANES):
+                    rows = _rows(tiles, at + (first + j) * BAND + k)
+                    sums = add_products(sums, rows, load(u, first + j + k))
+            at += BAND * width
+        else:
+            left, weights = spread(matrix.left, i), spread(v, i)
+            for j in strides(end, TILE):
+                for k in range(0, TILE, LANES):
+                    rows = _correct(tiles, at + k, left, load(right, j + k))
+                    if dense or first <= j < last:
+                        sums = add_products(sums, rows, load(u, j + k))
+                    if dense or not idle:
+                        store(row, j + k, add_mixture(load(row, j + k), rows, weights))
+                at += BAND * TILE
+            if symmetric:
+                for k in range(0, TILE, LANES):
+                    rows = _correct(tiles, at + k, left, load(right, end + k))
+                    sums = add_products(sums, rows, load(u, end + k))
+                at += BAND * TILE
         store_totals(column, i, sums[0], sums[1], sums[2], sums[3])
 
 
-@routine
-def products(matrix: Tiled, u: Vector, v: Vector, column: Vector, row: Vector) -> None:
-    """column <- M u and row <- v^T M, in one pass. Follow it with `add_outer` or `add_nothing`."""
-    _pass(matrix, False, u, v, column, row)
+@kernel
+def products(
+    matrix: Tiled, u: Vector, v: Vector, column: Vector, row: Vector, form: int = FULL
+) -> None:
+    """column <- M u and row <- v^T M, in one pass. Follow it with `add_outer` or `add_nothing`.
+
+    The `form` SPARSE gives the same result, sooner if u and v have long stretches of zeros.
+    """
+    _pass(matrix, form, u, v, column, row)
     combine(matrix.scale[0], column, matrix.shift[0], u, column)
     combine(matrix.scale[0], row, matrix.shift[0], v, row)
 
 
-@routine
+@kernel
 def symmetric_product(matrix: Tiled, x: Vector, out: Vector, spare: Vector) -> None:
     """out <- M x. Follow it with `add_square` or `add_nothing`."""
-    _pass(matrix, True, x, x, out, spare)
+    _pass(matrix, SYMMETRIC, x, x, out, spare)
     factor, shift = matrix.scale[0], matrix.shift[0]
     for i in strides(len(out), LANES):
         store(out, i, factor * (load(out, i) + load(spare, i)) + shift * load(x, i))

@@ -5,7 +5,18 @@ the vectors of one call have one length. `out` may be any of the inputs.
 """
 
 from rankone.kernels.jit import Array, Vector, kernel
-from rankone.kernels.lanes import LANES, TILE, element, larger, load, splat, store, total
+from rankone.kernels.lanes import (
+    LANES,
+    TILE,
+    alone,
+    element,
+    greatest,
+    larger,
+    load,
+    splat,
+    store,
+    total,
+)
 from rankone.kernels.strides import strides
 
 LARGEST = 1e100  # The product of two such numbers, summed a great many times, is still finite.
@@ -14,10 +25,10 @@ LARGEST = 1e100  # The product of two such numbers, summed a great many times, i
 @kernel
 def dot(x: Vector, y: Vector) -> float:
     """x . y"""
-    sums = splat(0.0)
+    a = b = c = d = splat(0.0)  # The sums take turns, so that none waits for the last.
     for i in strides(len(x), LANES):
-        sums += load(x, i) * load(y, i)
-    return float(total(sums))
+        a, b, c, d = b, c, d, a + load(x, i) * load(y, i)
+    return float(total((a + b) + (c + d)))
 
 
 @kernel
@@ -61,6 +72,25 @@ def magnitude(x: Vector, y: Vector) -> float:
         product = load(x, i) * load(y, i)
         sums += larger(product, -1.0 * product)
     return float(total(sums))
+
+
+@kernel
+def add_at(out: Vector, index: int, value: float) -> None:
+    """out[index] += value, as a whole register, which the next `dot` can read without waiting."""
+    lane = index % LANES
+    store(out, index - lane, load(out, index - lane) + alone(value, lane))
+
+
+@kernel
+def peak(x: Vector) -> int:
+    """The index of the first of the largest values. None may be NaN."""
+    peaks = load(x, 0)
+    for i in strides(len(x), LANES):
+        peaks = larger(peaks, load(x, i))
+    top, index = greatest(peaks), 0
+    while element(x, index) < top:
+        index += 1
+    return index
 
 
 @kernel

@@ -23,6 +23,7 @@ class FeatureMap:
 
     kind: ClassVar[str]
     kernel: ClassVar[Any]
+    may_raise: ClassVar[bool] = False  # Whether the kernel refuses some inputs.
 
     def __init__(self, inputs: int | None, size: int, params: Array, **arguments: Any) -> None:
         self.inputs, self.size, self._params = inputs, size, params

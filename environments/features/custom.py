@@ -18,7 +18,7 @@ class CustomFeatures(FeatureMap):
     If `inputs` is given, observations of another size are refused.
     """
 
-    kind, kernel = "custom", features.custom
+    kind, kernel, may_raise = "custom", features.custom, True
 
     def __init__(
         self, function: Callable[[Vector, Vector], None], size: int, inputs: int | None = None

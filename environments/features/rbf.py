@@ -18,7 +18,7 @@ from rankone.environments.features.base import (
     per_axis,
 )
 from rankone.environments.records import record
-from rankone.kernels import encoding, features
+from rankone.kernels import encoding, features, grids
 from rankone.kernels.jit import Matrix, Vector, bind
 from rankone.kernels.pointers import MATRIX, VECTOR
 
@@ -63,6 +63,7 @@ class RBFGrid(FeatureMap):
             centres=[pad(axis, size=max(counts)) for axis in axes],
             padding=[pad(np.zeros(count), -np.inf, max(counts)) for count in counts],
             counts=counts,
+            outline=grids.outline(counts),
             normalise=bool(normalise),
             **_axis_fields(axes, widths, periods),
         )

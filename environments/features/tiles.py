@@ -50,7 +50,7 @@ class TileCoding(FeatureMap):
 class OneHot(FeatureMap):
     """One feature for each value from `start` to start + counts - 1, or each combination."""
 
-    kind, kernel = "one-hot", features.one_hot
+    kind, kernel, may_raise = "one-hot", features.one_hot, True
 
     def __init__(self, counts: ArrayLike, start: ArrayLike = 0) -> None:
         sizes = counts_per_axis("counts", counts, np.size(counts))

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from rankone.kernels import integer, normal, sincos, streams, uniform, wrap
-from rankone.kernels.elementary import exp
+from rankone.kernels.elementary import atan2, exp
 from rankone.kernels.lanes import LANES, load, store
 from rankone.kernels.random import bits
 
@@ -14,6 +14,14 @@ def test_sincos_matches_libm():
     x = np.concatenate([np.linspace(-7, 7, 20_001), np.linspace(-1e6, 1e6, 20_001)])
     assert_allclose(many(x), np.column_stack([np.sin(x), np.cos(x)]), rtol=0, atol=4e-16)
     assert np.isnan(many(np.array([np.nan]))).all()
+
+
+def test_atan2_matches_libm():
+    many = numba.njit(lambda points: [atan2(y, x) for y, x in points])
+    rng, edges = np.random.default_rng(0), [-1.0, 0.0, 1e-300, 1.0]
+    points = rng.normal(size=(50_000, 2)) * 10.0 ** rng.integers(-3, 3, (50_000, 2))
+    points = np.vstack([points, [(y, x) for y in edges for x in edges]])
+    assert_allclose(many(points), np.arctan2(*points.T), rtol=5e-16)
 
 
 def test_exp_matches_libm():

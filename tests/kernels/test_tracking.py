@@ -41,6 +41,23 @@ def test_the_symmetric_update_matches_a_direct_inverse(size, seed):
     assert_allclose(k.to_array(tracked), np.linalg.inv(matrix), atol=1e-12)
 
 
+@given(st.integers(48, 90), st.booleans(), st.integers(0, 1000))
+def test_stretches_of_zeros_change_nothing_in_the_result(size, symmetric, seed):
+    rng, matrix, gain = np.random.default_rng(seed), 4.0 * np.eye(size), np.empty(size)
+    tracked = k.track_inverse(np.linalg.inv(matrix), symmetric=symmetric)
+    for u, v in 0.3 * rng.normal(size=(8, 2, size)):
+        for vector in u, v:
+            first, last = np.sort(rng.integers(size + 1, size=2))
+            vector[:first] = vector[last:] = 0.0
+        if symmetric:
+            k.update_symmetric(tracked, u, 1.0, gain)
+        else:
+            k.update_inverse(tracked, u, v, gain)
+        matrix += np.outer(u, u if symmetric else v)
+        assert_allclose(gain, np.linalg.solve(matrix, u), atol=1e-12)
+    assert_allclose(k.to_array(tracked), np.linalg.inv(matrix), atol=1e-12)
+
+
 @pytest.mark.parametrize("v", [-1.0, np.nan])
 def test_a_refused_update_changes_nothing(v):
     tracked, gain = k.track_inverse(np.eye(1)), np.ones(1)
