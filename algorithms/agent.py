@@ -11,7 +11,7 @@ from gymnasium.spaces import Space
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
-from rankone.algorithms import saving
+from rankone.algorithms import devices, saving
 from rankone.algorithms.drivers import Driver, EnvDriver, TaskDriver, Tick, VectorDriver
 from rankone.algorithms.history import Evaluations, History
 from rankone.algorithms.loops import Loops
@@ -79,13 +79,14 @@ class Agent(Runs):
 
         Every `evaluate_every` steps, the noise-free policy is scored on `evaluate_episodes`
         episodes. With `record`, the history holds each run's transitions. After Ctrl-C the agent
-        keeps what it has learned, and `agent.history` has the episodes so far.
+        keeps what it has learned, and `agent.history` has the episodes so far. `device` is "cpu"
+        or "cuda"; either way, the state is back in this process's memory when the call ends.
         """
         if (episodes is None) == (steps is None):
             raise ValueError("give either episodes or steps")
         episodes = None if episodes is None else checks.whole("episodes", episodes, 0)
         steps = None if steps is None else checks.whole("steps", steps, 0)
-        checks.known("device", device, ["cpu"])
+        gpu = devices.gpu_driver(self, self.problem) if devices.is_gpu(device) else None
         threads = default_threads() if threads is None else checks.whole("threads", threads)
         if evaluate_every is not None:
             evaluate_every = checks.whole("evaluate_every", evaluate_every)
@@ -95,7 +96,7 @@ class Agent(Runs):
             # The environment knows nothing of an episode that went through act and observe.
             self.world.running[:] = self.world.by_hand[:] = False
             vars(self).pop("_driver", None)
-        driver, sound = self._driver, ~self.diverged
+        driver, sound = gpu or self._driver, ~self.diverged
         rollout = self.rollout(episodes=episodes, steps=steps, record=record)
         scores: list[tuple[int, Array, Array]] = []
         try:
@@ -106,7 +107,8 @@ class Agent(Runs):
                     _complete(rollout, driver, threads, tick)
                     if not (reached := rollout.steps == checkpoint).any():
                         break
-                    scores.append((checkpoint, *self._score(reached, evaluate_episodes, threads)))
+                    score = self._score(reached, evaluate_episodes, threads, gpu)
+                    scores.append((checkpoint, *score))
         finally:
             self.history = dataclasses.replace(
                 rollout.history(),
@@ -136,6 +138,7 @@ class Agent(Runs):
         env: Any = None,
         seed: int = 0,
         threads: int | None = None,
+        device: str = "cpu",
         record: bool = False,
         progress: Progress = None,
     ) -> History:
@@ -147,6 +150,7 @@ class Agent(Runs):
         """
         problem = self._judge if env is None else Problem.of(env)
         self.problem.check_matches(problem)
+        gpu = devices.gpu_driver(self, problem) if devices.is_gpu(device) else None
         if starts is not None:
             if problem.task is None:
                 raise ValueError(
@@ -162,7 +166,7 @@ class Agent(Runs):
         threads = default_threads() if threads is None else checks.whole("threads", threads)
         rollout = self._trial(problem, episodes, limit, seed, not deterministic, record, starts)
         with reporting(progress, f"Evaluating on {problem.name}", rollout.progress) as tick:
-            _complete(rollout, self._driver_for(problem, shared=True), threads, tick)
+            _complete(rollout, gpu or self._driver_for(problem, shared=True), threads, tick)
         self._warn(rollout.world.fault[:, 0])
         history = rollout.history()
         return dataclasses.replace(
@@ -265,11 +269,14 @@ class Agent(Runs):
             starts=starts,
         )
 
-    def _score(self, which: Array, episodes: int, threads: int) -> tuple[Array, Array]:
+    def _score(
+        self, which: Array, episodes: int, threads: int, gpu: Driver | None
+    ) -> tuple[Array, Array]:
         """The mean return and length of the noise-free policy, in some of the runs."""
         rollout = self._trial(self._judge, episodes)
         rollout.goal.episodes[~which] = 0
-        _complete(rollout, self._driver_for(self._judge, shared=True), threads, lambda: None)
+        driver = gpu or self._driver_for(self._judge, shared=True)
+        _complete(rollout, driver, threads, lambda: None)
         history = rollout.history()
         done = np.where(history.episodes == episodes, episodes, np.nan)
         return history.returns.sum(axis=1) / done, history.lengths.sum(axis=1) / done

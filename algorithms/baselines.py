@@ -14,6 +14,7 @@ class CACLA(Agent):
     """An actor-critic by gradient steps, whose actor follows actions that did better than expected."""
 
     name = "cacla"
+    ON_GPU = True
     KERNEL_SETTINGS = cacla.Settings
     SETTINGS: ClassVar[dict[str, Setting]] = {
         "gamma": GAMMA,

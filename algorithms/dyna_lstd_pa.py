@@ -16,6 +16,7 @@ class DynaLSTDPA(Agent):
     """
 
     name = "dyna-lstd-pa"
+    ON_GPU = True
     KERNEL_SETTINGS = kernels.Settings
     SETTINGS: ClassVar[dict[str, Setting]] = {
         "gamma": GAMMA,

@@ -16,6 +16,7 @@ class OnlineLSPI(ChoosingAgent):
     """
 
     name = "online-lspi"
+    ON_GPU = True
     KERNEL_SETTINGS = kernels.Settings
     SETTINGS: ClassVar[dict[str, Setting]] = {
         "gamma": GAMMA,

@@ -73,6 +73,7 @@ class Rollout:
     ) -> None:
         self.world, self.runs, self._attend = world, len(world.samples), attend
         self._episodes, self._steps, self._before = episodes, steps, world.samples[:, 0].copy()
+        self.away = 0, 0  # Steps and episodes on a GPU, which the arrays here have yet to show.
         starts = np.zeros((0, 0)) if starts is None else starts
         self.goal = Goal(
             np.full(self.runs, NEVER) if steps is None else self._before + steps,
@@ -130,8 +131,9 @@ class Rollout:
     def progress(self) -> float:
         """The share of the work that is done."""
         if self._episodes is None:
-            return float(self.steps.mean() / (self._steps or 1))
-        return float(self.pinned.job.log.filled.mean() / (self._episodes or 1))
+            return float(self.steps.sum() + self.away[0]) / (self.runs * (self._steps or 1))
+        episodes = self.pinned.job.log.filled.sum() + self.away[1]
+        return float(episodes) / (self.runs * (self._episodes or 1))
 
     def history(self) -> History:
         log = self.pinned.job.log
@@ -139,6 +141,7 @@ class Rollout:
         missing = np.arange(counts.max()) >= counts[:, None]
         returns, discounted, lengths = (array[:, : counts.max()].copy() for array in log[:3])
         returns[missing] = discounted[missing] = np.nan
+        lengths[missing] = 0
         diverged = self.world.fault[:, 0] != SOUND
         return History(returns, discounted, lengths, counts, self.steps, diverged)
 

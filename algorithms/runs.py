@@ -36,6 +36,7 @@ class Runs:
     name: ClassVar[str]
     SETTINGS: ClassVar[Mapping[str, Setting]]
     KERNEL_SETTINGS: ClassVar[Any]  # The NamedTuple that the learner's kernels take.
+    ON_GPU: ClassVar[bool] = False  # Whether its kernels keep to what a GPU can share out.
     PAUSES: ClassVar[bool] = False  # Whether its runs stop for work in Python, in `_attend`.
 
     def __init__(

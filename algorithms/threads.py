@@ -51,7 +51,7 @@ def share_out(
                 seconds = time.perf_counter() - began
                 if first < end:
                     queue.append((first, end))
-                    budget = _next_budget(budget, seconds)
+                    budget = next_budget(budget, seconds, CHUNK_SECONDS)
                 after_chunk()
         except BaseException:
             stop.set()
@@ -72,7 +72,7 @@ def share_out(
         other.result()
 
 
-def _next_budget(budget: int, seconds: float) -> int:
-    """Grow toward a chunk of `CHUNK_SECONDS`, from the time that a whole budget took."""
-    growth = min(8.0, CHUNK_SECONDS / max(seconds, 1e-9))
+def next_budget(budget: int, seconds: float, wanted: float) -> int:
+    """Grow toward a chunk of `wanted` seconds, from the time that a whole budget took."""
+    growth = min(8.0, wanted / max(seconds, 1e-9))
     return max(1, min(int(budget * growth), _LARGEST_BUDGET))

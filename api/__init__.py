@@ -3,6 +3,7 @@
 from rankone import kernels
 from rankone.algorithms.agent import Agent
 from rankone.algorithms.baselines import CACLA, DynaLFAPS, DynaQ
+from rankone.algorithms.devices import DeviceError
 from rankone.algorithms.dyna_lstd_pa import DynaLSTDPA
 from rankone.algorithms.dyna_lsvi import DynaLSVI
 from rankone.algorithms.history import Evaluations, History
@@ -71,6 +72,7 @@ __all__ = [
     "CompileError",
     "CustomEstimator",
     "CustomFeatures",
+    "DeviceError",
     "DivergenceError",
     "DynaLFAPS",
     "DynaLSTDPA",

@@ -19,16 +19,48 @@ class Step:
     param_names = ("learner", "task")
 
     def setup(self, learner, task):
-        self.agent = LEARNERS[learner](task)
+        self.agent = LEARNERS[learner](task).compile()
         self.agent.learn(steps=1000)
 
     def time_learn(self, learner, task):
         self.agent.learn(steps=10_000, threads=1)
 
 
+class Groups:
+    """A million steps of CACLA, whose runs are small enough to step in groups."""
+
+    params = (["pole", "pendulum"], [13, 10_000])
+    param_names = ("task", "runs")
+
+    def setup(self, task, runs):
+        self.agent = rankone.CACLA(task, runs=runs).compile(threads=1)
+        self.agent.learn(steps=1)
+
+    def time_learn(self, task, runs):
+        self.agent.learn(steps=1_000_000 // runs, threads=1)
+
+
+class GPU:
+    """1,000 steps in each run on a GPU, with the state's way there and back. Skipped without one."""
+
+    params = (STEPWISE[:3], ["pole", "pendulum"], [128, 4096])
+    param_names = ("learner", "task", "runs")
+    timeout = 300
+
+    def setup(self, learner, task, runs):
+        self.agent = LEARNERS[learner](task, runs=runs)
+        try:
+            self.agent.learn(steps=1, device="cuda")
+        except rankone.DeviceError as error:
+            raise NotImplementedError from error  # This is how a benchmark asks to be skipped.
+
+    def time_learn(self, learner, task, runs):
+        self.agent.learn(steps=1000, device="cuda")
+
+
 class RolloutPlanner:
     def setup(self):
-        self.agent = rankone.DynaLSTDPA("pole", planner="rollouts")
+        self.agent = rankone.DynaLSTDPA("pole", planner="rollouts").compile()
         self.agent.learn(steps=100)
 
     def time_learn(self):
@@ -42,7 +74,7 @@ class Batch:
     param_names = ("runs", "threads")
 
     def setup(self, runs, threads):
-        self.agent = rankone.DynaLSTDPA("pole", runs=runs)
+        self.agent = rankone.DynaLSTDPA("pole", runs=runs).compile(threads)
         self.agent.learn(steps=1)
 
     def time_learn(self, runs, threads):

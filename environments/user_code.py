@@ -24,7 +24,7 @@ def compile_user(function: Any, role: str, form: str, signature: tuple[Any, ...]
     try:
         return _compiled(source, signature)
     except Exception as error:  # numba's front end raises many unrelated classes.
-        raise CompileError(f"{role} does not compile: {_summary(error)}") from None
+        raise CompileError(f"{role} does not compile: {summary(error)}") from None
 
 
 @functools.cache
@@ -32,7 +32,7 @@ def _compiled(source: Any, signature: tuple[Any, ...]) -> Any:
     return numba.njit([signature], boundscheck=True, forceinline=True, **OPTIONS)(source)
 
 
-def _summary(error: Exception) -> str:
+def summary(error: Exception) -> str:
     """The cause and the line, out of numba's page of text."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     lines = [line.strip(" >") for line in text.splitlines()]

@@ -8,6 +8,7 @@ from importlib.metadata import version
 import cyclopts
 import gymnasium
 
+from rankone.algorithms.devices import DeviceError
 from rankone.experiments.fit import fit
 from rankone.experiments.listing import show
 from rankone.experiments.paper.reproduce import reproduce
@@ -37,6 +38,7 @@ _REFUSALS = (
     OSError,
     MemoryError,
     ImportError,
+    DeviceError,
     gymnasium.error.Error,
 )
 

@@ -78,7 +78,7 @@ def train(
     threads
         By default, one for each core.
     device
-        Where to learn.
+        cpu, or cuda for an NVIDIA GPU.
     task
         A parameter of the task, such as --task.noise 30.
     settings
@@ -98,15 +98,15 @@ def train(
     if evaluate_every is None and problem.limit is None and length.get("steps"):
         evaluate_every = max(1, length["steps"] // 20)  # Its episodes may never end.
     how: dict[str, Any] = {"threads": threads, "device": device}
-    agent.learn(steps=0, **how)  # This compiles, which the time below leaves out.
+    agent.learn(steps=0, **how)  # The time below leaves out this first compilation.
     began = time.perf_counter()
     try:
         agent.learn(**length, evaluate_every=evaluate_every, **how)
     except KeyboardInterrupt:
         print("Interrupted. Saving what was learned.")
-        _report(agent, folder, time.perf_counter() - began, interrupted=True)
+        _report(agent, folder, time.perf_counter() - began, how, interrupted=True)
         raise
-    _report(agent, folder, time.perf_counter() - began, interrupted=False)
+    _report(agent, folder, time.perf_counter() - began, how, interrupted=False)
 
 
 def _last_returns(history: History) -> Any:
@@ -114,14 +114,16 @@ def _last_returns(history: History) -> Any:
     return np.array([row[:count][-_LAST:].mean() if count else np.nan for row, count in rows])
 
 
-def _report(agent: Agent, folder: Path, seconds: float, interrupted: bool) -> None:
+def _report(
+    agent: Agent, folder: Path, seconds: float, how: dict[str, Any], interrupted: bool
+) -> None:
     history = agent.history
     assert history is not None
     folder.mkdir(parents=True, exist_ok=True)
     agent.save(folder / "agent.npz")
     results.write_episodes(folder / "episodes.csv", history)
     training, total = _last_returns(history), int(history.steps.sum())
-    scores = training * np.nan if interrupted else agent.evaluate(_LAST).returns.mean(axis=1)
+    scores = training * np.nan if interrupted else agent.evaluate(_LAST, **how).returns.mean(axis=1)
     summary = {
         "task": agent.problem.name,
         "task_parameters": agent.problem.recipe and agent.problem.recipe[1],
@@ -129,6 +131,7 @@ def _report(agent: Agent, folder: Path, seconds: float, interrupted: bool) -> No
         "settings": agent.settings,
         "features": repr(agent.features),
         "seed": agent.seed,
+        "device": how["device"],
         "runs": agent.runs,
         "episodes": history.episodes.tolist(),
         "steps": total,

@@ -42,12 +42,17 @@ def _source_digest() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).digest()
 
 
-_SOURCE = _source_digest()
+SOURCE = _source_digest()
 
 
 def is_ours(*functions: Any) -> bool:
     """Whether the source of these functions is covered by the cache's hash."""
     return all((getattr(f, "__module__", None) or "").startswith(_OURS) for f in functions)
+
+
+def qualified(part: Any) -> Any:
+    """What stands for a function or a constant in the name of a cached function."""
+    return f"{part.__module__}.{part.__qualname__}" if callable(part) else part
 
 
 def kernel(function: F) -> F:
@@ -117,13 +122,10 @@ def _bound(template: Any, signature: tuple[Any, ...], nogil: bool, parts: dict[s
 
 
 def _dispatcher(template: Any, parts: dict[str, Any], key: str, options: dict[str, Any]) -> Any:
-    names = {
-        name: f"{part.__module__}.{part.__qualname__}" if callable(part) else part
-        for name, part in parts.items()
-    }
+    names = {name: qualified(part) for name, part in parts.items()}
     function = FunctionType(template.__code__, template.__globals__ | parts, template.__name__)
     function.__qualname__ += (
-        "_" + hashlib.sha256(_SOURCE + f"{names}{key}".encode()).hexdigest()[:16]
+        "_" + hashlib.sha256(SOURCE + f"{names}{key}".encode()).hexdigest()[:16]
     )
     if is_ours(template, *filter(callable, parts.values())):
         try:

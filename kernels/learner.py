@@ -47,6 +47,9 @@ def value(learner: Any, settings: Any, actions: Array, step: Step) -> float:
     raise NotImplementedError
 
 
+IMPLEMENTATIONS: dict[Any, dict[Any, Any]] = {}  # By the class of the state, then by the role.
+
+
 def implements(role: Callable[..., Any], state_class: type) -> Callable[[F], F]:
     """Make a function the `role` of learners whose state is a `state_class`."""
 
@@ -55,6 +58,7 @@ def implements(role: Callable[..., Any], state_class: type) -> Callable[[F], F]:
             return function if learner.instance_class is state_class else None
 
         overload(role)(choose)
+        IMPLEMENTATIONS.setdefault(state_class, {})[role] = function
         return function
 
     return decorate

@@ -112,7 +112,7 @@ def conclude(
 
 
 @kernel
-def _has_work(job: Job) -> bool:
+def has_work(job: Job) -> bool:
     """Whether the run is short of its goal, and has room to write what happens."""
     return (
         job.world.fault[0] == SOUND
@@ -126,7 +126,7 @@ def _has_work(job: Job) -> bool:
 def prepare(job: Job) -> bool:
     """Choose the next action, in a new episode if need be. False if the run cannot go on."""
     world, step, starts = job.world, job.world.step, job.goal.starts
-    if not (_has_work(job) and world.samples[0] < world.pause[0]):
+    if not (has_work(job) and world.samples[0] < world.pause[0]):
         return False
     if not world.running[0]:
         given = starts[job.log.filled[0]] if len(starts) else world.state[:0]
@@ -199,7 +199,7 @@ def drive(
         counts = not flags & IDLE and not world.fault[0]
         learns = perceive(job, terminated, counts)
         conclude(job, reward, terminated, truncated, counts, learns)
-        resting = not _has_work(job) or world.samples[0] >= world.pause[0]
+        resting = not has_work(job) or world.samples[0] >= world.pause[0]
     if flags & DECIDE and world.running[0] and not resting:
         _decide(job, job.goal.exploring and not flags & NOISE_FREE)
     return int(world.fault[0]) | ENDED * (not world.running[0]) | RESTING * resting

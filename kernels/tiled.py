@@ -16,7 +16,7 @@ from rankone.kernels.bands import BAND, add_mixture, add_products, spread
 from rankone.kernels.jit import Fixed, Matrix, Vector, Wide, kernel
 from rankone.kernels.lanes import LANES, TILE, are_zero, load, padded, splat, store, store_totals
 from rankone.kernels.strides import strides
-from rankone.kernels.vectors import combine, copy, fill, scale
+from rankone.kernels.vectors import axpy, combine, copy, fill, scale
 
 # Outside these, `scale` is multiplied into the tiles, long before either could overflow.
 _SMALLEST_SCALE, _LARGEST_SCALE = 1e-30, 1e30
@@ -100,7 +100,7 @@ def _span(x: Vector) -> tuple[int, int]:
 
 
 @kernel
-def _pass(matrix: Tiled, form: int, u: Vector, v: Vector, column: Vector, row: Vector) -> None:
+def tile_pass(matrix: Tiled, form: int, u: Vector, v: Vector, column: Vector, row: Vector) -> None:
     """Apply the waiting correction, and set column <- tiles u and row <- v^T tiles.
 
     If SYMMETRIC, `row` leaves out the diagonal tiles, so that it is the part of the product
@@ -148,7 +148,7 @@ def products(
 
     The `form` SPARSE gives the same result, sooner if u and v have long stretches of zeros.
     """
-    _pass(matrix, form, u, v, column, row)
+    tile_pass(matrix, form, u, v, column, row)
     combine(matrix.scale[0], column, matrix.shift[0], u, column)
     combine(matrix.scale[0], row, matrix.shift[0], v, row)
 
@@ -156,10 +156,9 @@ def products(
 @kernel
 def symmetric_product(matrix: Tiled, x: Vector, out: Vector, spare: Vector) -> None:
     """out <- M x. Follow it with `add_square` or `add_nothing`."""
-    _pass(matrix, SYMMETRIC, x, x, out, spare)
-    factor, shift = matrix.scale[0], matrix.shift[0]
-    for i in strides(len(out), LANES):
-        store(out, i, factor * (load(out, i) + load(spare, i)) + shift * load(x, i))
+    tile_pass(matrix, SYMMETRIC, x, x, out, spare)
+    axpy(1.0, spare, out)
+    combine(matrix.scale[0], out, matrix.shift[0], x, out)
 
 
 @kernel

@@ -14,7 +14,7 @@ from bench.peers.plain_tasks import STARTS
 jax.config.update("jax_enable_x64", True)
 
 
-def _runner(agent, state, act, update, result):
+def _runner(agent, state, act, update, result, unroll=1):
     """act(state, features, clock, draw) -> (action, memo); update(state, memo, step) -> state."""
     name, encode = agent.problem.name, encoder(jnp, agent.features)
     start, first = jnp.asarray(STARTS[name]), encode(jnp.asarray(STARTS[name]))
@@ -37,7 +37,7 @@ def _runner(agent, state, act, update, result):
 
     def run(draws, noise):
         steps = draws, noise, jnp.arange(len(noise))
-        return result(jax.lax.scan(step, (state, start, first, 0, 0.0), steps)[0][0])
+        return result(jax.lax.scan(step, (state, start, first, 0, 0.0), steps, unroll=unroll)[0][0])
 
     compiled = jax.jit(jax.vmap(run))
     return lambda draws, noise: jax.block_until_ready(compiled(draws, noise))
@@ -83,7 +83,7 @@ def _averaged(old, policy, s, t):
     return old["averaged"] + (policy - old["averaged"]) / (1 + s.averaging * t)
 
 
-def dyna_lstd_pa(agent):
+def dyna_lstd_pa(agent, unroll=1):
     s, d = constants(agent), agent.features.size
     zero, project, act = _gaussian(agent, s)
     state = dict.fromkeys(["trace", "learned", "planned", "blended", "pay"], jnp.zeros(d))
@@ -125,7 +125,7 @@ def dyna_lstd_pa(agent):
         new |= {"policy": policy, "averaged": _averaged(old, policy, s, t)}
         return new | {"trace": trace * ~over, "learned": learned, "planned": planned}
 
-    return _runner(agent, state, act, update, lambda end: (end["blended"], end["averaged"]))
+    return _runner(agent, state, act, update, lambda end: (end["blended"], end["averaged"]), unroll)
 
 
 def cacla(agent):

@@ -41,7 +41,7 @@ def rewrite_byte(kilobytes):
 
 def two_cores(case):
     task, runs, steps = case.split()
-    agent = rankone.DynaLSTDPA(task, runs=int(runs))
+    agent = rankone.DynaLSTDPA(task, runs=int(runs)).compile()
     agent.learn(steps=1)
     pin(2)
     ways = {
@@ -58,7 +58,10 @@ def users_task(name):
     built_in = rankone.make(name)
     outside = built_in.step.__globals__ | {"__name__": "user"}
     own = dataclasses.replace(built_in, step=types.FunctionType(built_in.step.__code__, outside))
-    agents = {"rankone": rankone.CACLA(own), "built in": rankone.CACLA(built_in)}
+    agents = {
+        "rankone": rankone.CACLA(own).compile(),
+        "built in": rankone.CACLA(built_in).compile(),
+    }
     return best_times(
         {way: lambda a=a: a.learn(steps=100_000) for way, a in agents.items()}, 100_000
     )

@@ -23,7 +23,7 @@ VALUES = {
 }
 
 
-def _agent(learner, env):
+def plain_agent(learner, env):
     """An agent that does what the peers do: no reward baseline, and no ties to break."""
     agent = LEARNERS[learner](env)
     agent.state.baseline.settled[:] = True
@@ -33,11 +33,11 @@ def _agent(learner, env):
     return agent
 
 
-def _check(learner, task, peers):
+def check_peers(learner, task, peers, device="cpu"):
     """Given the random numbers of one of our runs, each peer must learn the same weights."""
-    agent = _agent(learner, rankone.make(task, **({"noise": 0} if task == "pole" else {})))
+    agent = plain_agent(learner, rankone.make(task, **({"noise": 0} if task == "pole" else {})))
     stream = agent.world.step.stream[0].copy()
-    log = agent.learn(steps=CHECKED_STEPS, record=True).transitions[0]
+    log = agent.learn(steps=CHECKED_STEPS, device=device, record=True).transitions[0]
     if hasattr(agent, "candidates"):
         draws = (log.actions.reshape(len(log), 1, -1) == agent.candidates).all(2).argmax(1)
     else:
@@ -52,12 +52,16 @@ def _check(learner, task, peers):
 
 def whole_step(case):
     learner, task = case.split()
-    agent, rng, builder = _agent(learner, task), np.random.default_rng(0), learner.replace("-", "_")
+    agent, rng, builder = (
+        plain_agent(learner, task),
+        np.random.default_rng(0),
+        learner.replace("-", "_"),
+    )
     plain = getattr(plain_learners, builder)(agent)
     peers = {"plain numba": lambda draws, noise: plain(draws[0], noise[0])}
     if hasattr(jax_learners, builder):
         peers["JAX"] = getattr(jax_learners, builder)(agent)
-    _check(learner, task, peers)
+    check_peers(learner, task, peers)
 
     def given(runs, steps):
         noise = rng.uniform(-15, 15, (runs, steps)) * (task == "pole")

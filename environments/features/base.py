@@ -68,6 +68,10 @@ class FeatureMap:
         arguments: tuple[types.Type, ...] = VECTOR, MATRIX, VECTOR
         return routine_for(type(self).kernel, arguments, self._params, runs, **self._parts())
 
+    def source(self) -> tuple[Any, dict[str, Any], np.dtype[Any]]:
+        """The kernel, its parts and the type of its record, to compile for another device."""
+        return type(self).kernel, self._parts(), self._params.dtype
+
     def describe(self) -> dict[str, Any]:
         """Plain data from which `features.rebuild` makes the same map."""
         return {"kind": self.kind, **self._arguments}

@@ -37,6 +37,7 @@ class Batch(NamedTuple):
     episodes: int | None
     steps: int | None
     evaluate_episodes: int
+    device: str
 
 
 class Outcome(NamedTuple):
@@ -77,16 +78,17 @@ def work(
     learner, env, features, _ = shapes[batch.shape]
     if isinstance(env, Task) and batch.records is not None:
         env = _MixedTask(**env.__getstate__(), records=batch.records)
+    how: dict[str, Any] = {"threads": 1, "device": batch.device}
     with _COMPILING:
         agent = learner(env, runs=batch.runs, seed=batch.seed, features=features, **batch.settings)
-        agent.learn(steps=0, threads=1, progress=False)
+        agent.learn(steps=0, progress=False, **how)
     began = time.perf_counter()
-    history = agent.learn(batch.episodes, steps=batch.steps, threads=1, progress=progress)
+    history = agent.learn(batch.episodes, steps=batch.steps, progress=progress, **how)
     diverged, evaluation = history.diverged, np.full(agent.runs, np.nan)
     if batch.evaluate_episodes:
         # Its progress is not the batch's, but the callback is how a batch is stopped.
         watch = (lambda _: progress(1.0)) if callable(progress) else False
-        trial = agent.evaluate(batch.evaluate_episodes, threads=1, progress=watch)
+        trial = agent.evaluate(batch.evaluate_episodes, progress=watch, **how)
         diverged, evaluation = trial.diverged, trial.returns.sum(axis=1) / batch.evaluate_episodes
     ended = history.lengths > 0
     outcome = Outcome(

@@ -4,13 +4,16 @@ import contextlib
 import functools
 import pickle
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from rankone.algorithms import devices
 from rankone.experiments.sweeps.batches import DIVERGENCE, Batch, Outcome, work
 from rankone.experiments.sweeps.dispatch import Workers
 from rankone.experiments.sweeps.fingerprint import is_users, versions
+from rankone.experiments.sweeps.gpus import use_own_gpu
 from rankone.experiments.sweeps.plan import Plan
 
 try:
@@ -20,6 +23,7 @@ except ImportError as error:
     raise ImportError('a cluster needs Dask: pip install "rankone[cluster]"') from error
 
 _CONNECT_SECONDS = 10
+_GPU = threading.Lock()  # A worker's threads take turns on it.
 _unpacked = functools.lru_cache(4)(pickle.loads)  # So that a worker compiles a user's task once.
 
 
@@ -36,10 +40,15 @@ def remote(plan: Plan, scheduler: Any) -> Iterator[Workers]:
             warnings.warn("the scheduler has no workers yet; waiting for some", stacklevel=2)
         # Unlike scattered data, a task's result is made again if its worker dies.
         shared, pool = client.submit(bytes, shapes), client.get_executor(pure=False)
+
+        def slots() -> int:
+            threads = client.nthreads().values()
+            return max(1, len(threads) if plan.on_gpu else sum(threads))
+
         try:
             yield Workers(
                 lambda batch, _: pool.submit(_work, ours, shared, functools.partial(Batch, *batch)),
-                lambda: max(1, sum(client.nthreads().values())),
+                slots,
             )
         except (distributed.KilledWorker, distributed.CancelledError) as error:
             raise ConnectionError(
@@ -71,4 +80,9 @@ def _work(wanted: dict[str, str], shapes: bytes, batch: Any) -> tuple[Outcome, f
     if (found := versions()) != wanted:
         raise ValueError(f"a worker has {found}, but the sweep was started with {wanted}")
     warnings.filterwarnings("ignore", DIVERGENCE, RuntimeWarning)
-    return work(_unpacked(shapes), batch())
+    given: Batch = batch()
+    if not devices.is_gpu(given.device):
+        return work(_unpacked(shapes), given)
+    with _GPU:
+        use_own_gpu()
+        return work(_unpacked(shapes), given)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankone.algorithms import devices
 from rankone.algorithms.progress import Progress, reporting
 from rankone.experiments.sweeps.batches import Batch, Outcome, work
 from rankone.experiments.sweeps.plan import Plan
@@ -33,6 +34,9 @@ def local(plan: Plan, threads: int) -> Iterator[Workers]:
     """Threads of this process. On leaving, those still at work stop within a moment."""
     if any(point.record is None for point in plan.points):
         threads = 1  # Python environments hold the GIL, and need not be thread-safe.
+    if plan.on_gpu:
+        devices.check_gpu()
+        threads = 1
     leaving = threading.Event()
 
     def run(batch: Batch, report: Report) -> tuple[Outcome, float]:
@@ -59,7 +63,7 @@ class _Queue:
         order = np.argsort(shapes, kind="stable")
         parts = np.split(rows[order], np.flatnonzero(np.diff(shapes[order])) + 1)
         self._parts = dict(zip(np.unique(shapes).tolist(), parts, strict=False))
-        self._plan, self.left = plan, len(rows)
+        self._plan, self._all, self.left = plan, len(rows), len(rows)
         self._timed: dict[int, tuple[int, float]] = {}  # Each shape's runs and seconds so far.
         self._latest: dict[type, float] = {}  # Each learner's runs per second.
 
@@ -68,15 +72,20 @@ class _Queue:
         runs, seconds = self._timed[shape] = before[0] + runs, before[1] + seconds
         self._latest[self._plan.shapes[shape].learner] = runs / seconds
 
-    def take(self, workers: int) -> tuple[Array, Batch]:
-        shape, rows = next(iter(self._parts.items()))
+    def _size(self, shape: int, workers: int) -> float:
+        if self._plan.on_gpu:  # As many as there are for each GPU, which has two batches in hand.
+            return -(-2 * self._all // workers)
         if shape in self._timed:
             runs, seconds = self._timed[shape]
             rate, trusted = runs / seconds, _GROWTH * runs
         else:
             rate, trusted = self._latest.get(self._plan.shapes[shape].learner, 0.0), _FIRST
         share = max(self.left / (2 * workers), rate * _LAST_SECONDS)
-        size = max(1, int(min(rate * _SECONDS, trusted, share, self._plan.shapes[shape].most)))
+        return min(rate * _SECONDS, trusted, share)
+
+    def take(self, workers: int) -> tuple[Array, Batch]:
+        shape, rows = next(iter(self._parts.items()))
+        size = max(1, int(min(self._size(shape, workers), self._plan.shapes[shape].most)))
         rows, self._parts[shape] = rows[:size], rows[size:]
         if not len(self._parts[shape]):
             del self._parts[shape]
@@ -97,7 +106,9 @@ class _Queue:
             data = b"".join(point.record.tobytes() for point in points)  # type: ignore[union-attr]
             records = np.frombuffer(data, record.dtype)[which]
         lengths = spec.episodes, spec.steps, spec.evaluate_episodes
-        return Batch(shape, runs.tolist(), settings, records, spec.seed, *lengths)
+        return Batch(
+            shape, runs.tolist(), settings, records, spec.seed, *lengths, self._plan.device
+        )
 
 
 def complete(plan: Plan, rows: Array, store: Store, workers: Workers, progress: Progress) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium
 
-from rankone.algorithms import memory
+from rankone.algorithms import devices, memory
 from rankone.algorithms.agent import Agent
 from rankone.algorithms.problem import Problem
 from rankone.algorithms.registry import LEARNERS
@@ -24,6 +24,7 @@ from rankone.experiments.sweeps.spec import Spec
 from rankone.kernels.jit import Array
 
 _BATCH_BYTES = 24 << 20  # Small enough for the allocator to reuse, which saves page faults.
+_GPU_BATCH_BYTES = 1 << 30  # A GPU is as slow with a few runs as with a thousand.
 _MOST_ENVS = 16  # Gymnasium environments in a batch.
 
 
@@ -54,12 +55,14 @@ class _Template:
 class Plan:
     """Every setting of `spec`. Building it checks them all, and learns nothing."""
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec, self.source = spec, _source(spec.task)
+    def __init__(self, spec: Spec, device: str = "cpu") -> None:
+        self.spec, self.source, self.device = spec, _source(spec.task), device
+        self.on_gpu = devices.is_gpu(device)
         self.task = _label(spec.task)
         self.protocol = {
             "task": self.task,
             **{k: getattr(spec, k) for k in ("seed", "episodes", "steps", "evaluate_episodes")},
+            "device": device,  # Devices round differently.
             **versions(),
         }
         self.shapes: list[Shape] = []
@@ -157,7 +160,10 @@ class Plan:
             features = options.features_named(features, problem)
         agent, task = LEARNERS[name](problem, features=features, **shaping), problem.task
         size = sum(array.nbytes for _, array in agent.arrays()) + 24 * (self.spec.episodes or 64)
-        most = max(1, _BATCH_BYTES // size) if task else _MOST_ENVS
+        if self.on_gpu:
+            devices.check_served(type(agent), task is not None, problem.name)
+        room = _GPU_BATCH_BYTES if self.on_gpu else _BATCH_BYTES
+        most = max(1, room // size) if task else _MOST_ENVS
         look = digest(
             outline(
                 [

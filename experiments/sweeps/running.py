@@ -27,6 +27,7 @@ def sweep(
     out: PathLike,
     *,
     threads: int | None = None,
+    device: str = "cpu",
     scheduler: Any = None,
     overwrite: bool = False,
     report: bool = True,
@@ -35,12 +36,13 @@ def sweep(
     """Run what the folder `out` lacks of `spec`, a TOML file or a mapping, and write the results.
 
     `scheduler` is a Dask `Client`, or a scheduler's address; without one, `threads` threads do
-    the work. A folder with another sweep's results is refused, unless `overwrite`.
+    the work. With `device` "cuda", a GPU does it: this process's, or one for each worker. A
+    folder with another sweep's results is refused, unless `overwrite`.
     """
     if scheduler is not None and threads is not None:
         raise ValueError("give either threads or a scheduler: a cluster's workers have their own")
     threads = default_threads() if threads is None else checks.whole("threads", threads)
-    plan, folder = Plan(Spec.of(spec)), Path(out)
+    plan, folder = Plan(Spec.of(spec), device), Path(out)
     threshold_of(plan)
     if scheduler is None:
         pool = dispatch.local(plan, threads)
@@ -71,6 +73,7 @@ def command(
     *,
     out: Path | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     scheduler: str | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -86,6 +89,8 @@ def command(
         The folder to write. By default results/NAME, for NAME.toml.
     threads
         By default, one for each core.
+    device
+        cpu, or cuda for an NVIDIA GPU: one here, or one for each worker of a cluster.
     scheduler
         The address of a Dask scheduler, whose workers are to do the runs.
     overwrite
@@ -93,7 +98,9 @@ def command(
     """
     folder = out or Path("results", spec.stem)
     try:
-        results = sweep(spec, folder, threads=threads, scheduler=scheduler, overwrite=overwrite)
+        results = sweep(
+            spec, folder, threads=threads, device=device, scheduler=scheduler, overwrite=overwrite
+        )
     except KeyboardInterrupt:
         print("Interrupted. Finished runs are kept: the same command goes on from there.")
         raise
