@@ -12,6 +12,7 @@ from numba import config, cuda
 
 from rankone.kernels import learner
 from rankone.kernels.cuda import hardware, lanes, simulated, team
+from rankone.kernels.fusing import fuse
 from rankone.kernels.jit import is_ours
 from rankone.kernels.lanes import TILE
 
@@ -24,14 +25,33 @@ def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*nested)
 
 
+def _round_as_the_cpu(dispatcher: Any) -> None:
+    """Make a device function fuse just the multiply-adds that `kernels.fusing` does."""
+    compile_device = dispatcher.compile_device
+
+    def compile_and_fuse(arguments: Any, *rest: Any) -> Any:
+        fresh = arguments not in dispatcher.overloads
+        result = compile_device(arguments, *rest)
+        if fresh:
+            fuse(result.library._module, "llvm.fma", "llvm.nvvm.add.rn.d")
+        return result
+
+    dispatcher.compile_device = compile_and_fuse
+
+
 class Port:
-    """Device functions for teams of `threads`, bands of at most `tiles`, and one kind of learner."""
+    """Device functions for teams of `threads`, bands of at most `tiles`, and one kind of learner.
+
+    Without a learner it is for tasks, and rounds as the CPU does: a falling pole would make a
+    last bit's difference a large one within an episode.
+    """
 
     def __init__(self, threads: int, tiles: int, state_class: type | None) -> None:
         self._constants = {"TEAM": threads, "LANES": min(threads, TILE), "TILES": tiles}
         self._forms: dict[Any, Any] = lanes.FORMS | (team.FORMS if threads > 1 else {})
         self._forms |= simulated.FORMS if SIMULATED else hardware.scalar_ufuncs()
         self._forms |= learner.IMPLEMENTATIONS.get(state_class, {})
+        self._exact = state_class is None and not SIMULATED
         self._copies: dict[Any, Any] = {}
 
     def device(self, function: Any, **parts: Any) -> Any:
@@ -48,6 +68,8 @@ class Port:
             bare = SIMULATED and "cuda" not in names
             # The copy is known before its globals are, in case it calls itself.
             self._copies[key] = copy if bare else cuda.jit(copy, device=True, **_OPTIONS)
+            if self._exact:
+                _round_as_the_cpu(self._copies[key])
             space |= self.swapped(source.__globals__, names) | parts
             space |= self._constants if is_ours(source) else {}
             for cell, old in zip(cells, source.__closure__ or (), strict=True):

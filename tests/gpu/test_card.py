@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gpus import SERVED, TASKS, assert_agree, own_features, own_task
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from toys import assert_same_state
 
@@ -28,6 +28,14 @@ def assert_agree_for_200_steps(learner, task, **keywords):
 @pytest.mark.parametrize("learner", SERVED)
 def test_it_agrees_with_the_cpu(learner, task):
     assert_agree_for_200_steps(learner, task)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_same_actions_give_the_same_bits(task):
+    gpu, cpu = (rankone.OnlineLSPI(task, runs=3, epsilon_floor=1.0) for _ in "ab")
+    gpu.learn(steps=200, device="cuda")
+    cpu.learn(steps=200)
+    assert_array_equal(gpu.world.state, cpu.world.state)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def own_task(**changes):
 
 def _running_sums(x, out):
     for i in range(len(out)):
-        out[i] += 0.1 * np.cos(i * x[0]) + (0.5 * out[i - 1] if i else 0.0)
+        out[i] += 0.1 / (1.0 + (i * x[0]) ** 2) + (0.5 * out[i - 1] if i else 0.0)
 
 
 def own_features(size):
