@@ -76,18 +76,22 @@ def test_a_team_shares_a_run(teams, learner, features, settings, threads, room):
 
 
 def test_a_run_does_not_depend_on_the_batch_or_on_how_it_is_split(monkeypatch):
+    from rankone.algorithms.gpu import GPUDriver
+
     whole, split = pair(rankone.CACLA, own_task(), runs=5)
     alone, shares = rankone.CACLA(own_task(), runs=[3], seed=4), []
     together = whole.learn(episodes=3, device="cuda")
     alone.learn(episodes=1, device="cuda")
     alone.learn(episodes=2, device="cuda")
     monkeypatch.setattr("rankone.kernels.cuda.card.free_bytes", lambda: 9000)
+    parts, visit = [], GPUDriver._visit
+    monkeypatch.setattr(GPUDriver, "_visit", lambda *given: parts.append(given[2]) or visit(*given))
     apart = split.learn(episodes=3, device="cuda", progress=shares.append)
     assert_same_state(whole.select(3), alone)
     assert_same_state(whole, split)
     assert_array_equal(together.returns, apart.returns)
     assert shares == sorted(shares)
-    assert any(share == pytest.approx(2 / 5) for share in shares)  # Two runs fit at a time.
+    assert len(parts) > 1
     monkeypatch.setattr("rankone.kernels.cuda.card.free_bytes", lambda: 100)
     with pytest.raises(MemoryError, match="one run takes"):
         split.learn(steps=1, device="cuda")

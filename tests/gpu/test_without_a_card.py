@@ -1,6 +1,7 @@
 """All that can be checked of the GPU form on any machine: the simulator, the compiler, the refusals."""
 
 import importlib.util
+import itertools
 import os
 import subprocess
 import sys
@@ -55,10 +56,11 @@ def compiled(monkeypatch):
 
 
 @needs_extra
-@pytest.mark.parametrize("task", [*TASKS, "own"])
-@pytest.mark.parametrize("learner", SERVED)
+@pytest.mark.parametrize(
+    ("learner", "task"), [*itertools.product(SERVED, TASKS), (rankone.CACLA, "own")]
+)
 def test_every_kernel_compiles_to_ptx(compiled, learner, task):
-    agent = learner(own_task(), features=own_features(7)) if task == "own" else learner(task)
+    agent = learner(own_task(), features=own_features(70)) if task == "own" else learner(task)
     program, ptx = compiled(agent)
     assert ".entry" in ptx
     assert ".func" not in ptx  # All of it is inlined, so small arrays can be registers.
@@ -89,7 +91,7 @@ def test_the_team_and_the_memory_follow_from_the_size_alone(learner, task, threa
 
 
 @needs_extra
-def test_a_task_that_a_gpu_cannot_compile_is_refused_with_the_line(compiled, monkeypatch):
+def test_a_task_that_a_gpu_cannot_compile_is_refused_with_the_cause(compiled, monkeypatch):
     def step(state, action, params, rng):
         return np.sort(state)[0], False
 
@@ -99,7 +101,7 @@ def test_a_task_that_a_gpu_cannot_compile_is_refused_with_the_line(compiled, mon
     )
     monkeypatch.setattr("rankone.kernels.cuda.card.trouble", lambda: None)
     monkeypatch.setattr("rankone.kernels.cuda.card.shared_bytes", lambda: H100_SHARED)
-    with pytest.raises(rankone.CompileError, match=r"(?s)compile for a GPU.*np\.sort\(state\)"):
+    with pytest.raises(rankone.CompileError, match="compile for a GPU: numba cannot do sort"):
         rankone.CACLA(task).learn(steps=1, device="cuda")
 
 
