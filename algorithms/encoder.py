@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from rankone.environments import checks
 from rankone.environments.features import FeatureMap, RBFGrid
 from rankone.kernels import encoding
+from rankone.kernels.alignment import aligned_zeros
 from rankone.kernels.batch import batch_type
 from rankone.kernels.features import work_shape
 from rankone.kernels.jit import Matrix, bind
@@ -24,8 +25,7 @@ _FLOAT64 = np.dtype(np.float64)
 
 def aligned(rows: int, width: int) -> Matrix:
     """Zeros (rows, width) that start on a cache line."""
-    block = np.zeros(rows * width + 8)
-    return block[-block.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
+    return aligned_zeros([(rows, width)])[0]
 
 
 class Encoder:

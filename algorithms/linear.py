@@ -12,6 +12,11 @@ class DivergenceError(ValueError):
     """The weights grow without bound."""
 
 
+def symmetric(lower: Matrix) -> Matrix:
+    """The symmetric matrix that agrees with `lower` on and below the diagonal."""
+    return np.where(np.tri(len(lower), dtype=np.bool_), lower, lower.T)
+
+
 def solve(matrix: Matrix, target: Array) -> Array:
     """x with matrix x = target, by LU; if that is singular, the least-squares x of least length.
 

@@ -7,17 +7,30 @@ Eliminating the small matrix I + V P Z^T then allows for the updates within the 
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from rankone.kernels.alignment import aligned_zeros
 from rankone.kernels.bands import BAND
-from rankone.kernels.evaluation import Recursive, Rows, Settings, observe, tile_index
+from rankone.kernels.evaluation import INFLATION, Recursive, Rows, Settings, factors, tile_index
 from rankone.kernels.inverse import is_usable
 from rankone.kernels.jit import Matrix, Vector, kernel
-from rankone.kernels.lanes import LANES, TILE, element, larger, load, padded, splat, store, total
-from rankone.kernels.products import add_product
-from rankone.kernels.registers import transpose
+from rankone.kernels.lanes import (
+    LANES,
+    TILE,
+    element,
+    greatest,
+    larger,
+    load,
+    load_part,
+    padded,
+    splat,
+    store,
+    store_totals,
+)
+from rankone.kernels.products import add_outers, multiply
+from rankone.kernels.registers import absolute, prefetch, transpose
+from rankone.kernels.strides import strides
 from rankone.kernels.tiled import Tiled, add_nothing
-from rankone.kernels.vectors import copy, dot, fill
+from rankone.kernels.unrolling import local_registers, repeat
+from rankone.kernels.vectors import copy, fill
 
 
 class Scratch(NamedTuple):
@@ -27,16 +40,19 @@ class Scratch(NamedTuple):
     rows: Matrix  # v^T P
     traces_across: Matrix  # These two are (padded size, block).
     columns_across: Matrix
-    pivots: Matrix  # These two are (block, block): the upper factor, and the lower one.
-    lower: Matrix
-    errors: Vector
+    pivots: Matrix  # (block, block): becomes the upper factor.
+    lower: Vector  # The lower factor, flattened.
+    factors: Matrix  # (block, 3): see `evaluation.factors`.
+    errors: Vector  # These two are (block,).
+    terms: Vector
 
 
 def scratch(size: int) -> Scratch:
     """Working space. A larger matrix is further from the processor, so its blocks are longer."""
     width, block = padded(size), TILE if size < 200 else 2 * TILE
-    shapes = [(block, width)] * 4 + [(width, block)] * 2 + [(block, block)] * 2 + [(block,)]
-    return Scratch(*map(np.zeros, shapes))
+    shapes = [(block, width)] * 4 + [(width, block)] * 2 + [(block, block)]
+    shapes += [(block * block,), (block, 3), (block,), (block,)]
+    return Scratch(*aligned_zeros(shapes))
 
 
 @kernel
@@ -64,55 +80,125 @@ def _transpose(source: Matrix, out: Matrix) -> None:
 
 
 @kernel
-def _clear(matrix: Matrix) -> None:
-    for at in range(0, matrix.size, LANES):
-        store(matrix, at, splat(0.0))
+def _store_totals(sums: Vector, block: int, out: Vector) -> None:
+    """out[k] <- the total of the k-th register of `sums`."""
+    for k in range(0, block, BAND):
+        a, b = load(sums, k * LANES), load(sums, (k + 1) * LANES)
+        store_totals(out, k, a, b, load(sums, (k + 2) * LANES), load(sums, (k + 3) * LANES))
 
 
 @kernel
-def _eliminate(work: Scratch, block: int, count: int) -> int:
-    """Factor I + V P Z^T in order. Returns the first sample with no usable pivot, or `count`.
+def _observe(
+    settings: Settings, state: Recursive, rows: Rows, start: int, work: Scratch, block: int
+) -> float:
+    """The traces, differences and TD errors of a block. The last row stands for any beyond it.
 
-    The diagonal of `lower` gets the denominators' reciprocals, and zeros from that sample on.
+    Returns the size of the largest feature.
     """
-    pivots, width = work.pivots, work.rows.shape[1]
+    width, stride, last = len(state.weights), rows.features.shape[1], len(rows.rewards) - 1
+    sums, peak, ended = local_registers(), splat(0.0), False
     for k in range(block):
-        denominator, terms = 1.0 + pivots[k, k], splat(0.0)
-        for at in range(k * width, (k + 1) * width, LANES):
-            term = load(work.differences, at) * load(work.columns, at)
-            terms += larger(term, -1.0 * term)
+        t = min(start + k, last)
+        carry, weight, discount = factors(
+            settings, element(rows.terminated, t), element(rows.ratios, t)
+        )
+        work.factors[k, 0], work.factors[k, 1] = 0.0 if ended else carry, weight
+        work.factors[k, 2] = discount
+        ended = element(rows.terminated, t) | element(rows.truncated, t)
+        store(sums, k * LANES, splat(0.0))
+    for j in strides(width, LANES):
+        trace, weights, count = (
+            load(state.sample.trace, j),
+            load(state.weights, j),
+            settings.size - j,
+        )
+        for k in range(block):
+            at = min(start + k, last) * stride + j
+            now, then = (
+                load_part(rows.features, at, count),
+                load_part(rows.next_features, at, count),
+            )
+            prefetch(rows.features, at + block * stride)
+            prefetch(rows.next_features, at + block * stride)
+            trace = element(work.factors, 3 * k) * trace + element(work.factors, 3 * k + 1) * now
+            peak = larger(peak, absolute(now))
+            difference = now - element(work.factors, 3 * k + 2) * then
+            store(work.traces, k * width + j, trace)
+            store(work.differences, k * width + j, difference)
+            store(sums, k * LANES, load(sums, k * LANES) + difference * weights)
+    _store_totals(sums, block, work.errors)
+    for k in range(block):
+        work.errors[k] = element(rows.rewards, min(start + k, last)) - work.errors[k]
+    return float(greatest(peak))
+
+
+@kernel
+def _measure(work: Scratch, block: int) -> None:
+    """The size of the terms of each v^T P z, which sets its rounding error."""
+    width, sums = work.rows.shape[1], local_registers()
+    for k in range(block):
+        store(sums, k * LANES, splat(0.0))
+    for j in strides(width, LANES):
+        for k in range(block):
+            term = load(work.differences, k * width + j) * load(work.columns, k * width + j)
+            store(sums, k * LANES, load(sums, k * LANES) + absolute(term))
+    _store_totals(sums, block, work.terms)
+
+
+@kernel
+def _pivot(k: int, block: int, pivots: Vector, lower: Vector, errors: Vector) -> None:
+    """Eliminate sample k from the later ones. The diagonal of `lower` gets 1 / its denominator."""
+    reciprocal, error = 1.0 / (1.0 + element(pivots, k * block + k)), errors[k]
+    lower[k * block + k] = reciprocal
+    for i in range(k + 1, block):
+        factor = element(pivots, i * block + k) * reciprocal
+        lower[i * block + k] = factor
+        errors[i] -= factor * error
+        for j in range(k - k % LANES, block, LANES):
+            at = i * block + j
+            store(pivots, at, load(pivots, at) - factor * load(pivots, k * block + j))
+
+
+@kernel
+def _usable(work: Scratch, block: int, count: int) -> int:
+    """The first sample whose denominator is not usable, or `count`. From there on, none counts."""
+    for k in range(block):
         # The first sample gets the test of a single update. A doubtful later one starts a block.
-        if not is_usable(denominator, total(terms) * (1e4 if k else 1.0)):
+        if not is_usable(
+            1.0 + element(work.pivots, k * block + k), work.terms[k] * (1e4 if k else 1.0)
+        ):
             count = min(count, k)
-        reciprocal = 1.0 / denominator if k < count else 0.0
-        work.lower[k, k] = reciprocal
-        for i in range(k + 1, block):
-            factor = element(pivots, i * block + k) * reciprocal
-            work.lower[i, k] = factor
-            for j in range(0, block, LANES):
-                at = i * block + j
-                store(pivots, at, load(pivots, at) - factor * load(pivots, k * block + j))
+    for k in range(count, block):
+        work.errors[k] = 0.0
+        for i in range(block):
+            work.lower[k * block + i] = work.pivots[i, k] = 0.0
     return count
 
 
 @kernel
+def _correct(k: int, block: int, j: int, work: Scratch, rows: Vector, columns: Vector) -> None:
+    """Allow for the earlier updates, in one register of sample k's row and column."""
+    at = k * work.rows.shape[1] + j
+    row, column = load(work.rows, at), load(work.columns, at)
+    for i in range(k):
+        row = row - element(work.lower, k * block + i) * load(rows, i * LANES)
+        column += element(work.pivots, i * block + k) * load(columns, i * LANES)
+    column = -element(work.lower, k * block + k) * column
+    store(rows, k * LANES, row)
+    store(columns, k * LANES, column)
+    store(work.rows, at, row)
+    store(work.columns, at, column)
+
+
+@kernel
 def _substitute(work: Scratch, block: int, weights: Vector) -> None:
-    """Allow for the earlier updates in each error, row and column, and change the weights."""
-    width, lower, upper = work.rows.shape[1], work.lower, work.pivots
-    for k in range(block):
-        for i in range(k):
-            work.errors[k] -= element(lower, k * block + i) * element(work.errors, i)
-    for j in range(0, width, LANES):
+    """Turn the rows and columns into those that single updates find, and change the weights."""
+    rows, columns = local_registers(), local_registers()
+    for j in strides(len(weights), LANES):
+        repeat(block, _correct, (block, j, work, rows, columns))
         change = splat(0.0)
         for k in range(block):
-            row, column = load(work.rows, k * width + j), load(work.columns, k * width + j)
-            for i in range(k):
-                row = row - element(lower, k * block + i) * load(work.rows, i * width + j)
-                column += element(upper, i * block + k) * load(work.columns, i * width + j)
-            column = -element(lower, k * block + k) * column
-            store(work.rows, k * width + j, row)
-            store(work.columns, k * width + j, column)
-            change += element(work.errors, k) * column
+            change += element(work.errors, k) * load(columns, k * LANES)
         store(weights, j, load(weights, j) - change)
 
 
@@ -121,19 +207,17 @@ def _update(
     weights: Vector, inverse: Matrix, size: int, work: Scratch, block: int, count: int
 ) -> int:
     """Learn from the block's first `count` samples, or fewer. Returns how many."""
-    width = len(weights)
-    _transpose(work.traces, work.traces_across)
-    _clear(work.rows)
-    _clear(work.columns_across)
-    _clear(work.pivots)
-    add_product(work.differences, (width, 1), inverse, (block, size, size), False, work.rows)
     across = work.columns_across
-    add_product(inverse, (width, 1), work.traces_across, (size, size, block), False, across)
-    add_product(work.differences, (width, 1), across, (block, size, block), False, work.pivots)
+    _transpose(work.traces, work.traces_across)
+    multiply(inverse, work.traces_across, (size, size, block), across)
     _transpose(across, work.columns)
-    count = _eliminate(work, block, count)
+    _measure(work, block)
+    multiply(work.differences, across, (block, size, block), work.pivots)
+    repeat(block, _pivot, (block, work.pivots, work.lower, work.errors))
+    multiply(work.differences, inverse, (block, size, size), work.rows)
+    count = _usable(work, block, count)
     _substitute(work, block, weights)
-    add_product(work.columns, (1, width), work.rows, (size, block, size), False, inverse)
+    add_outers(work.columns, work.rows, size, False, inverse)
     return count
 
 
@@ -142,27 +226,25 @@ BLOCK: Any = None  # `bind` supplies it, so that the loops over a block are unro
 
 def learn_blocks(
     settings: Settings, state: Recursive, rows: Rows, inverse: Matrix, work: Scratch
-) -> None:
-    """Learn from `rows`, without forgetting. `inverse` is the state's tiles, seen as a matrix."""
-    sample, start = state.sample, 0
-    pair, stride = (rows.features, rows.next_features), rows.features.shape[1]
+) -> int:
+    """Learn from `rows`, without forgetting. `inverse` is the state's tiles, seen as a matrix.
+
+    Returns how many rows it took. It stops at features so large, for the ridge, that the inverse
+    may need restraining, which only single steps do.
+    """
+    trace, start = state.sample.trace, 0
     _relay(state.inverse.matrix, work.rows, True)
     while start < len(rows.rewards):
+        if _observe(settings, state, rows, start, work, BLOCK) ** 2 > INFLATION * settings.ridge:
+            break
         count = min(BLOCK, len(rows.rewards) - start)
-        for k in range(count):
-            t = start + k
-            observe(settings, sample, pair, t * stride, rows.terminated[t], rows.ratios[t])
-            copy(sample.trace, work.traces[k])
-            copy(sample.difference, work.differences[k])
-            work.errors[k] = rows.rewards[t] - dot(sample.difference, state.weights)
-            if rows.terminated[t] or rows.truncated[t]:
-                fill(sample.trace, 0.0)
         done = _update(state.weights, inverse, settings.size, work, BLOCK, count)
         if done == 0:
             state.skipped[0] += 1
             done = 1
         start += done
-        copy(work.traces[done - 1], sample.trace)
+        copy(work.traces[done - 1], trace)
         if rows.terminated[start - 1] or rows.truncated[start - 1]:
-            fill(sample.trace, 0.0)
+            fill(trace, 0.0)
     _relay(state.inverse.matrix, work.rows, False)
+    return start

@@ -13,7 +13,6 @@ from rankone.kernels.bands import BAND
 from rankone.kernels.inverse import NO_FLOOR, Inverse
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
 from rankone.kernels.lanes import LANES, TILE, load, load_part, splat, store, total
-from rankone.kernels.products import add_outers
 from rankone.kernels.vectors import LARGEST, axpy, dot, fill, magnitude
 
 DONE, BAD_SAMPLE, DIVERGED = 0, 1, 2
@@ -48,15 +47,6 @@ class Sample(NamedTuple):
     trace: Vector
 
 
-class Sums(NamedTuple):
-    sample: Sample
-    matrix: Matrix  # The sum of z v^T, but for the samples that wait in the block.
-    vector: Vector  # The sum of z * reward.
-    traces: Matrix  # The block.
-    differences: Matrix
-    waiting: Array  # (1,)
-
-
 class Recursive(NamedTuple):
     sample: Sample
     weights: Vector
@@ -82,41 +72,24 @@ class Gradient(NamedTuple):
 
 
 @kernel
+def factors(settings: Settings, terminated: bool, ratio: float) -> tuple[float, float, float]:
+    """(carry, weight, discount): z <- carry * z + weight * now, and v = now - discount * then."""
+    weight = 1.0 if settings.action_values else ratio  # An action's value presumes the action.
+    return settings.gamma * settings.lam * ratio, weight, 0.0 if terminated else settings.gamma
+
+
+@kernel
 def observe(
     settings: Settings, sample: Sample, pair: Any, at: int, terminated: bool, ratio: float
 ) -> None:
     """Take in the features that start at flat index `at` of each of the `pair`."""
-    carry = settings.gamma * settings.lam * ratio
-    weight = 1.0 if settings.action_values else ratio  # An action's value presumes the action.
-    discount = 0.0 if terminated else settings.gamma
+    carry, weight, discount = factors(settings, terminated, ratio)
     for i in range(0, len(sample.trace), LANES):
         now = load_part(pair[0], at + i, settings.size - i)
         then = load_part(pair[1], at + i, settings.size - i)
         store(sample.features, i, now)
         store(sample.difference, i, now - discount * then)
         store(sample.trace, i, carry * load(sample.trace, i) + weight * now)
-
-
-@kernel
-def _sum_block(settings: Settings, state: Sums) -> None:
-    count = state.waiting[0]
-    add_outers(state.traces[:count], state.differences[:count], settings.size, False, state.matrix)
-    state.waiting[0] = 0
-
-
-@kernel
-def sum_step(settings: Settings, state: Sums, reward: float) -> bool:
-    """A <- A + z v^T, a block at a time, and b <- b + z * reward (Boyan 2002)."""
-    at = state.waiting[0] * len(state.vector)
-    for i in range(0, len(state.vector), LANES):
-        trace = load(state.sample.trace, i)
-        store(state.traces, at + i, trace)
-        store(state.differences, at + i, load(state.sample.difference, i))
-        store(state.vector, i, load(state.vector, i) + reward * trace)
-    state.waiting[0] += 1
-    if state.waiting[0] == len(state.traces):
-        _sum_block(settings, state)
-    return True
 
 
 @kernel

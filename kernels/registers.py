@@ -12,6 +12,12 @@ from rankone.kernels.lanes import LANES, Lanes, address_of
 _REGISTER = Lanes(types.float64)
 
 
+def broadcast(builder: Any, scalar: Any) -> Any:
+    """LLVM code for a float64 in every lane."""
+    first = builder.insert_element(_REGISTER.llvm(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
 @intrinsic
 def with_lane(_: Any, value: Any, lane: Any, scalar: Any) -> Any:
     """`value`, with `scalar` in one lane."""
@@ -37,14 +43,36 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
+def _absolute(builder: Any, value: Any) -> Any:
+    kind = ir.FunctionType(value.type, [value.type])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.{_REGISTER.suffix}")
+    return builder.call(function, [value])
+
+
+@intrinsic
+def absolute(_: Any, value: Any) -> Any:
+    """|value| in each lane."""
+    return value(value), lambda c, builder, s, given: _absolute(builder, given[0])
+
+
+@intrinsic
+def where_within(_: Any, value: Any, limit: Any, inside: Any, outside: Any) -> Any:
+    """`inside` in the lanes where |value| is at most the number `limit`, and `outside` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        size, bound = _absolute(builder, given[0]), broadcast(builder, given[1])
+        return builder.select(builder.fcmp_ordered("<=", size, bound), given[2], given[3])
+
+    return value(value, types.float64, value, value), emit
+
+
 @intrinsic
 def inverse_beyond(_: Any, value: Any, limit: Any) -> Any:
     """1 / value in the lanes where |value| is finite and above `limit`, and 0 in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         zero, one, infinity = (_REGISTER.llvm([x] * LANES) for x in (0.0, 1.0, float("inf")))
-        negative = builder.fcmp_ordered("<", given[0], zero)
-        size = builder.select(negative, builder.fsub(zero, given[0]), given[0])
+        size = _absolute(builder, given[0])
         above, finite = (
             builder.fcmp_ordered("<", *pair) for pair in ((given[1], size), (size, infinity))
         )

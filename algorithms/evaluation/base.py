@@ -23,7 +23,8 @@ from rankone.algorithms.linear import DivergenceError
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
 from rankone.kernels import evaluation
-from rankone.kernels.batch import leaves, replicate, take
+from rankone.kernels.alignment import aligned_copy
+from rankone.kernels.batch import leaves
 from rankone.kernels.evaluation import Rows, Sample
 from rankone.kernels.jit import Vector, bind
 from rankone.kernels.lanes import padded
@@ -85,7 +86,7 @@ class Estimator:
     def reset(self) -> Self:
         """Forget every sample."""
         sample = Sample(*np.zeros((3, padded(self.n_features))))
-        self._state: Any = take(replicate(self._start(sample), 1), 0)
+        self._state: Any = aligned_copy(self._start(sample))
         self._weights: Vector | None = None
         self.samples = 0
         return self

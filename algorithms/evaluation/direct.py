@@ -1,21 +1,38 @@
 """Estimators that sum their equations by matrix products, and solve them when asked."""
 
+import functools
 from typing import Any, NamedTuple, Self
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rankone.algorithms import linear
 from rankone.algorithms.evaluation.base import Estimator
-from rankone.algorithms.evaluation.inputs import GAMMA, RIDGE, checked_rows, require_square
+from rankone.algorithms.evaluation.inputs import (
+    GAMMA,
+    RIDGE,
+    checked_rows,
+    no_rows,
+    require_square,
+    writable_type,
+)
 from rankone.algorithms.transitions import flags
 from rankone.environments import checks
-from rankone.kernels import evaluation
-from rankone.kernels.evaluation import Rows, Sample, Sums
-from rankone.kernels.jit import Array, Matrix, Vector, entry
+from rankone.kernels import evaluation, summing
+from rankone.kernels.evaluation import Rows, Sample
+from rankone.kernels.jit import Array, Matrix, Vector, bind, entry
 from rankone.kernels.products import DEPTH
+from rankone.kernels.summing import Sums
 
 _scan = entry(evaluation.scan)
+
+
+@functools.cache
+def _without_traces() -> Any:
+    small = LSTD(1)
+    kinds = numba.typeof(small._settings), writable_type(small._state), writable_type(no_rows(()))
+    return bind(summing.sum_without_traces, kinds).entry_point
 
 
 class LSTD(Estimator):
@@ -26,22 +43,28 @@ class LSTD(Estimator):
     The system is solved when the weights are next needed.
     """
 
-    _step = evaluation.sum_step
+    _step = summing.sum_step
 
     def system(self) -> tuple[Matrix, Vector]:
         """(A, b), as they stand."""
         state, size = self._state, self.n_features
-        block = np.s_[: state.waiting[0], :size]
+        block, roots = np.s_[: state.waiting[0], :size], state.roots[: state.waiting[1], :size]
         matrix = state.matrix[:size, :size] + state.traces[block].T @ state.differences[block]
+        matrix += linear.symmetric(state.squares[:size, :size]) + roots.T @ roots
         return matrix + self.ridge * np.eye(size), state.vector[:size].copy()
 
+    def _learn(self, rows: Rows) -> None:
+        if self._settings.lam:
+            super()._learn(rows)
+        else:
+            _without_traces()(self._settings, self._state, rows)
+
     def _start(self, sample: Sample) -> Any:
-        require_square(self.n_features, 6)
+        require_square(self.n_features, 7)
         width = len(sample.trace)
-        block = np.zeros((DEPTH, width))
-        return Sums(
-            sample, np.zeros((width, width)), np.zeros(width), block, block, np.zeros(1, np.int64)
-        )
+        square, block = np.zeros((width, width)), np.zeros((DEPTH, width))
+        waiting = np.zeros(2, np.int64)
+        return Sums(sample, square, square, np.zeros(width), block, block, block, waiting)
 
     def _solve(self) -> Vector:
         return linear.solve(*self.system())

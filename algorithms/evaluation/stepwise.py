@@ -17,12 +17,11 @@ from rankone.algorithms.evaluation.inputs import (
 )
 from rankone.environments import checks
 from rankone.kernels import blocked, evaluation, inverse, tiled
-from rankone.kernels.batch import replicate, take
 from rankone.kernels.evaluation import Gradient, Incremental, Recursive, Rows, Sample
 from rankone.kernels.jit import bind
 from rankone.kernels.vectors import LARGEST
 
-_BLOCKED_FROM = 80  # Features. With fewer, one sample at a time is as fast.
+_BLOCKED_FROM = 24  # Features. With fewer, one sample at a time is as fast.
 
 
 @functools.cache
@@ -68,20 +67,13 @@ class RecursiveLSTD(Estimator):
         return int(self._state.skipped[0])
 
     def _learn(self, rows: Rows) -> None:
-        settings = self._settings
-        if (
-            settings.forgetting < 1
-            or settings.size < _BLOCKED_FROM
-            or len(rows.rewards) < 64
-            or np.abs(rows.features[:8]).max() ** 2 > evaluation.INFLATION * settings.ridge
-        ):  # Only the single step restrains an inverse that may be too large.
-            super()._learn(rows)
-            return
-        work = take(replicate(blocked.scratch(settings.size), 1), 0)
-        matrix = self._state.inverse.matrix
-        _blocked(len(work.rows))(
-            settings, self._state, rows, matrix.tiles.reshape(-1, len(matrix.right)), work
-        )
+        settings, done = self._settings, 0
+        if settings.forgetting == 1 and settings.size >= _BLOCKED_FROM and len(rows.rewards) >= 64:
+            work, matrix = blocked.scratch(settings.size), self._state.inverse.matrix
+            tiles = matrix.tiles.reshape(-1, len(matrix.right))
+            done = _blocked(len(work.rows))(settings, self._state, rows, tiles, work)
+        if done < len(rows.rewards):
+            super()._learn(Rows(*(array[done:] for array in rows)))
 
     def _start(self, sample: Sample) -> Any:
         require_square(self.n_features, 3)

@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 
 from rankone.algorithms.encoder import Encoder, aligned
-from rankone.algorithms.linear import solve
+from rankone.algorithms.linear import solve, symmetric
 from rankone.algorithms.transitions import Transitions
 from rankone.kernels import products
 from rankone.kernels.bands import BAND
@@ -166,12 +166,12 @@ class Sums:
                     accumulate(then, then, size, True, next_gram)
                     next_moments += (factors[:2] @ then)[:, :size]
         if old is None:
-            self.gram[action] += _symmetric(gram[:size, :size])
+            self.gram[action] += symmetric(gram[:size, :size])
         for block, move in (old, np.subtract), (new, np.add):
             if block is not None:
                 changes = [(self.cross[action, block], cross[:size, :size])]
                 if self.residual:
-                    changes.append((self.next_gram[block], _symmetric(next_gram[:size, :size])))
+                    changes.append((self.next_gram[block], symmetric(next_gram[:size, :size])))
                     changes.append((self.next_moments[block], next_moments))
                 for total, change in changes:
                     move(total, change, out=total)
@@ -182,7 +182,3 @@ class Sums:
         gram = self.gram.sum(axis=0)
         gram += np.diag(1e-12 * gram.diagonal() + (gram.diagonal() == 0))
         return bool(totals @ solve(gram, totals) > (1 - 1e-6) * len(self.data))
-
-
-def _symmetric(lower: Matrix) -> Matrix:
-    return np.where(np.tri(len(lower), dtype=np.bool_), lower, lower.T)
