@@ -18,7 +18,7 @@ from rankone.environments.features.base import (
     per_axis,
 )
 from rankone.environments.records import record
-from rankone.kernels import encoding, features, grids
+from rankone.kernels import features, grid_rows, grids
 from rankone.kernels.jit import Matrix, Vector, bind
 from rankone.kernels.pointers import MATRIX, VECTOR
 
@@ -73,19 +73,11 @@ class RBFGrid(FeatureMap):
         self._arguments["centres"] = [axis.tolist() for axis in axes]
 
     def _compile_encoder(self) -> Callable[[Matrix, Matrix], bool]:
-        grid, counts = self._params[0], self._params["counts"][0]
-        axes = np.zeros(len(counts), encoding.AXIS)
-        axes["count"], axes["first"] = counts, np.cumsum(counts) - counts
-        for name in "normalise", "low", "high", "periods", "reciprocals":
-            axes[name] = grid[name]
-        centres, length = (
-            np.concatenate(self._arguments["centres"]),
-            encoding.grid_scratch(self.size, counts.max()),
-        )
-        encode = bind(
-            encoding.encode_grid, (numba.typeof(axes), VECTOR, MATRIX, VECTOR, MATRIX)
-        ).entry_point
-        return lambda points, out: encode(axes, centres, points, np.empty(length), out)
+        axes, tables = grid_rows.describe(self._params[0], self._arguments["centres"])
+        length = grid_rows.scratch_length(axes)
+        signature = numba.typeof(axes), MATRIX, MATRIX, VECTOR, MATRIX
+        encode = bind(grid_rows.encode, signature).entry_point
+        return lambda points, out: encode(axes, tables, points, np.empty(length), out)
 
     @classmethod
     def over(
