@@ -22,14 +22,13 @@ from rankone.algorithms.evaluation.inputs import (
 from rankone.algorithms.linear import DivergenceError
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
-from rankone.kernels import evaluation
+from rankone.kernels import evaluation, objects
 from rankone.kernels.alignment import aligned_copy
 from rankone.kernels.batch import leaves
 from rankone.kernels.evaluation import Rows, Sample
 from rankone.kernels.jit import Vector, bind
 from rankone.kernels.lanes import padded
 from rankone.kernels.pointers import VECTOR
-from rankone.kernels.vectors import LARGEST
 
 _WORK = 10**8  # Multiplications between chances to interrupt.
 _FLOAT64 = np.dtype(np.float64)
@@ -47,6 +46,13 @@ def _compiled(kind: Any, single: bool) -> Any:
         return bind(evaluation.learn_one, signature, learn=kind._step).entry_point
     rows = writable_type(no_rows(()))
     return bind(evaluation.learn_rows, (*head, rows), learn=kind._step).entry_point
+
+
+def _checked_dot(weights: Vector, features: Any) -> Any:
+    """`objects.checked_dot`. Its compiled form takes over this name, which saves a lookup."""
+    compiled = bind(objects.checked_dot, (objects.OBJECT,) * 2, nogil=False).entry_point
+    globals()["_checked_dot"] = compiled
+    return compiled(weights, features)
 
 
 class Estimator:
@@ -99,11 +105,12 @@ class Estimator:
     def predict(self, features: ArrayLike) -> Any:
         """The values of features (..., n_features)."""
         weights = self._current() if self._weights is None else self._weights
-        if type(features) is np.ndarray and features.shape == self._shape:
-            value = weights.dot(features)
-            if type(value) is np.float64 and -LARGEST < value < LARGEST:
-                return value
-        return checks.rows("features", features, self.n_features) @ weights
+        value = _checked_dot(weights, features)
+        if value is not None:
+            return value
+        rows = checks.sized("features", features, self.n_features)
+        value = _checked_dot(weights, rows)
+        return checks.finite("features", rows) @ weights if value is None else value
 
     def fit(
         self,
@@ -195,7 +202,7 @@ class Estimator:
 
     def _current(self) -> Vector:
         if self._weights is None:
-            self._weights = self._solve()
+            self._weights = np.ascontiguousarray(self._solve(), np.float64)
         return self._weights
 
     def _learn(self, rows: Rows) -> None:
