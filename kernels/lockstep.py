@@ -16,6 +16,7 @@ from rankone.kernels.inverse import ROUNDING
 from rankone.kernels.jit import Array, Matrix, Vector, kernel, routine
 from rankone.kernels.lanes import (
     LANES,
+    TILE,
     element,
     larger,
     load,
@@ -26,7 +27,8 @@ from rankone.kernels.lanes import (
     store,
     total,
 )
-from rankone.kernels.registers import inverse_beyond, prefetch, transpose
+from rankone.kernels.registers import absolute, inverse_beyond, prefetch, transpose
+from rankone.kernels.strides import strides
 from rankone.kernels.vectors import LARGEST, copy, fill
 
 _STEPS = 48  # Of rewards and flags, transposed at a time. Of features, about as many numbers.
@@ -81,8 +83,6 @@ def _interleave(
         at = first * stride + start + i
         if at + (LANES - 1) * stride + LANES <= source.size and first + LANES <= len(source):
             transpose(source, at, stride, out, i * LANES, LANES)
-            for lane in range(LANES):  # The processor does not follow this many streams itself.
-                prefetch(source, at + lane * stride + 2 * _STEPS)
         else:
             _interleave_edge(source, first, start + i, length - i, work.staging)
             transpose(work.staging, 0, LANES, out, i * LANES, LANES)
@@ -96,9 +96,19 @@ def _interleave_edge(source: Array, first: int, start: int, count: int, staging:
 
 
 @kernel
+def _prefetch(source: Array, at: int, stride: int) -> None:
+    """Ask for what each lane will soon need: the processor does not follow this many streams."""
+    for lane in range(LANES):
+        prefetch(source, at + lane * stride + 2 * _STEPS)
+
+
+@kernel
 def _gather(rows: Rows, first: int, begin: int, count: int, work: Scratch) -> None:
     """Rewards, ratios and flags, for `count` steps."""
     _interleave(rows.rewards, first, begin, count, work, work.rewards)
+    steps = rows.rewards.shape[1]
+    for i in strides(count, TILE):
+        _prefetch(rows.rewards, first * steps + begin + i, steps)
     if rows.ratios.size:
         _interleave(rows.ratios, first, begin, count, work, work.ratios)
     fill(work.alive, 1.0)
@@ -127,11 +137,18 @@ def _band(x: Vector, at: int) -> Any:
 
 
 @kernel
-def _pass(group: Group, size: int, work: Scratch) -> None:
-    """Apply the waiting correction, and set column <- P z and row <- v^T P."""
+def _pass(group: Group, size: int, work: Scratch, rows: Rows, place: int) -> None:
+    """Apply the waiting correction, and set column <- P z and row <- v^T P.
+
+    Later input is asked for on the way, because a burst of requests would stall. The first
+    lane's present features are at flat index `place`.
+    """
+    stride = rows.features.shape[1] * size
     matrix, length, zero = group.matrix, size * LANES, splat(0.0)
     banded = size // BAND * BAND * LANES
     for i in range(0, banded, BAND * LANES):
+        _prefetch(rows.features, place + i // LANES, stride)
+        _prefetch(rows.next_features, place + i // LANES, stride)
         left, weights = _band(group.left, i), _band(work.difference, i)
         sums = zero, zero, zero, zero
         for j in range(0, length, LANES):
@@ -158,12 +175,21 @@ def _pass(group: Group, size: int, work: Scratch) -> None:
 
 
 @kernel
-def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int) -> Any:
+def _step(
+    settings: Settings,
+    size: int,
+    group: Group,
+    work: Scratch,
+    step: int,
+    held: int,
+    rows: Rows,
+    place: int,
+) -> Any:
     """`evaluation.recursive_step` in every lane. Returns the sum of the squares of its input.
 
     `step` is its place among the rewards that are gathered, and `held` among the features.
     """
-    at, length = step * LANES, settings.size * LANES
+    at, length = step * LANES, size * LANES
     error, discount = load(work.rewards, at), settings.gamma * load(work.alive, at)
     ratio, squares = load(work.ratios, at), error * error
     carry = settings.gamma * settings.lam * ratio
@@ -178,11 +204,11 @@ def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int)
         store(group.trace, i, carry * load(group.trace, i) + importance * now)
         error = error - difference * load(group.weights, i)
         squares += now * now + then * then
-    _pass(group, settings.size, work)
+    _pass(group, size, work, rows, place)
     denominator = terms = splat(1.0)
     for i in range(0, length, LANES):
         term = load(work.difference, i) * load(work.column, i)
-        denominator, terms = denominator + term, terms + larger(term, -1.0 * term)
+        denominator, terms = denominator + term, terms + absolute(term)
     factor, continues = inverse_beyond(denominator, ROUNDING * terms), load(work.continues, at)
     store(
         group.skipped, 0, load(group.skipped, 0) + rounded(1.0 - larger(factor * denominator, 0.0))
@@ -197,13 +223,16 @@ def _step(settings: Settings, group: Group, work: Scratch, step: int, held: int)
     return squares
 
 
+SIZE = 0  # `bind` may supply the number of features, so that every loop over them is unrolled.
+
+
 def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: Scratch) -> bool:
     """new <- old, after `rows`, whose arrays lead with the run axis. Empty ratios are all 1.
 
     Group g holds the runs from g * LANES; a single old group stands for all. Returns whether the
     input was well within range.
     """
-    (runs, steps), size = rows.rewards.shape, settings.size
+    (runs, steps), size = rows.rewards.shape, SIZE or settings.size
     span, squares = max(1, _STEPS // size), splat(0.0)
     fill(work.row, 0.0)
     fill(work.ratios, 1.0)
@@ -221,7 +250,8 @@ def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: S
                 _interleave(rows.features, first, start, held * size, work, work.features)
                 _interleave(rows.next_features, first, start, held * size, work, work.next_features)
                 for step in range(held):
-                    squares += _step(settings, group, work, part + step, step)
+                    place = first * steps * size + start + step * size
+                    squares += _step(settings, size, group, work, part + step, step, rows, place)
     return bool(total(squares) <= LARGEST**2)
 
 

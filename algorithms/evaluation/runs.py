@@ -24,6 +24,7 @@ from rankone.kernels.jit import Array, Matrix, bind
 from rankone.kernels.lanes import LANES
 
 LOCKSTEP_LIMIT = 35  # Features. Beyond it, one run's matrix fills the registers by itself.
+_UNROLLED = 8  # Up to this many, loops cost as much as their work, so each size is compiled apart.
 
 
 class RecursiveLSTDBatch:
@@ -113,15 +114,18 @@ class RecursiveLSTDBatch:
             return self
         # The kernel checks the numbers as it reads them, so the old state is kept until it is done.
         source = self._first if afresh else self._groups
-        if not _compiled()(self._settings, source, self._spare, rows, self._work):
+        learn_groups = _compiled(self.n_features if self.n_features <= _UNROLLED else 0)
+        if not learn_groups(self._settings, source, self._spare, rows, self._work):
             checked_rows(*shape, given)
         self._groups, self._spare = self._spare, self._groups
         return self
 
 
 @functools.cache
-def _compiled() -> Any:
+def _compiled(size: int) -> Any:
     small = RecursiveLSTDBatch(1, 1)
     groups = batch_type(small._groups)
     kinds = groups, groups, writable_type(no_rows((1,))), writable_type(small._work)
-    return bind(lockstep.learn_groups, (numba.typeof(small._settings), *kinds)).entry_point
+    return bind(
+        lockstep.learn_groups, (numba.typeof(small._settings), *kinds), SIZE=size
+    ).entry_point
