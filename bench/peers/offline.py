@@ -2,13 +2,14 @@
 
 import functools
 import importlib.util
+import time
 
 import numpy as np
 
 from bench import logs
 from bench.peers import batch_lstd
 from bench.peers import recursive_lstd as recursive
-from bench.peers.turns import race
+from bench.peers.turns import best_times, race
 from rankone.algorithms.offline import LSPI, LSTD, RecursiveLSTD, RecursiveLSTDBatch
 from rankone.environments.features import RBFGrid
 
@@ -27,6 +28,14 @@ def _with_jax(ways, make, *arrays):
     return ways
 
 
+def _race(ways, units, rounds=7):
+    """`race`, with a pause after JAX, whose threads are still freeing memory when it returns."""
+    race(ways, units, rounds=0)
+    times = best_times(ways | {"pause": lambda: time.sleep(0.02)}, units, rounds)
+    del times["pause"]
+    return times
+
+
 def _samples(runs, steps, size):
     generator = np.random.default_rng(size)
     features = generator.random((runs, steps + 1, size)) / np.sqrt(size)
@@ -43,7 +52,7 @@ def recursive_lstd(size):
         "NumPy": lambda: recursive.blas(*given),
         "numba": lambda: recursive.loops(*given),
     }
-    return race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), steps, rounds=5)
+    return _race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), steps, rounds=5)
 
 
 def recursive_lstd_runs(size, runs=256, steps=400):
@@ -56,7 +65,7 @@ def recursive_lstd_runs(size, runs=256, steps=400):
         "numba": lambda: recursive.loops(*given),
         "numba, runs innermost": lambda: recursive.loops_across_runs(*given),
     }
-    return race(_with_jax(ways, lambda: recursive.jax_scan(True), *given), runs * steps, rounds=5)
+    return _race(_with_jax(ways, lambda: recursive.jax_scan(True), *given), runs * steps, rounds=5)
 
 
 def _pole(steps, count):
@@ -81,7 +90,7 @@ def lstd_from_observations(count, steps=200_000):
     }
     arrays = data.observations, data.rewards, data.next_observations, data.terminated
     blocks = [array.reshape(-1, 1000, *array.shape[1:]) for array in arrays]
-    return race(_with_jax(ways, batch_lstd.lstd_jax, grid, *blocks), steps)
+    return _race(_with_jax(ways, batch_lstd.lstd_jax, grid, *blocks), steps)
 
 
 def lspi(steps, count=9):
