@@ -42,7 +42,8 @@ def _nearest(state: Vector, first: int, end: int) -> tuple[int, float]:
     """The nearest outstanding place in state[first:end], and its squared distance."""
     best, least = first, math.inf
     for at in range(first, end, _PLACE):
-        square = (state[at] - state[0]) ** 2 + (state[at + 1] - state[1]) ** 2
+        x, y = state[at] - state[0], state[at + 1] - state[1]
+        square = x * x + y * y
         square = square if state[at + _OUTSTANDING] else math.inf
         best, least = (at if square < least else best), min(square, least)
     return best, least
@@ -70,8 +71,10 @@ def _step(state: Vector, action: Vector, robot: Any, rng: Stream) -> tuple[float
         state[0] = clip(state[0] + robot.stride * cosine, 0.0, 1.0)
         state[1] = clip(state[1] + robot.stride * sine, 0.0, 1.0)
         return -1.0, False
-    first, end = (_FIRST, station) if mode == COLLECT else (station, len(state))
-    at, square = _nearest(state, first, end)
+    if mode == COLLECT:  # Two calls, so that each loop's length is a constant in a batch.
+        at, square = _nearest(state, _FIRST, station)
+    else:
+        at, square = _nearest(state, station, len(state))
     if square > robot.reach**2:
         return -1.0, False
     state[at + _OUTSTANDING] = 0.0

@@ -13,6 +13,7 @@ reset: Any = None
 step: Any = None
 observe: Any = None
 STATE = ACTION = OBSERVATION = 0
+_CHUNK = 128  # Copies whose states stay in the cache from their step to their observation.
 
 
 class Copies(NamedTuple):
@@ -46,15 +47,18 @@ def advance(
         reset(state, params, stream)
         assign(state, row(copies.first_states, k, STATE))
         assign(stream, row(copies.first_streams, k, 4))
-    for i in range(len(rewards)):
-        state, stream = row(copies.states, i, STATE), row(copies.streams, i, 4)
-        rewards[i], terminated[i] = step(state, row(actions, i, ACTION), params, stream)
+    for first in range(0, len(rewards), _CHUNK):
+        paid, over = rewards[first : first + _CHUNK], terminated[first : first + _CHUNK]
+        for k in range(len(paid)):
+            state, stream = row(copies.states, first + k, STATE), row(copies.streams, first + k, 4)
+            paid[k], over[k] = step(state, row(actions, first + k, ACTION), params, stream)
+        for i in range(first, first + len(paid)):
+            observe(row(copies.states, i, STATE), params, row(observations, i, OBSERVATION))
     for k, i in enumerate(ended):
         assign(row(copies.first_states, k, STATE), row(copies.states, i, STATE))
         assign(row(copies.first_streams, k, 4), row(copies.streams, i, 4))
-        rewards[i], terminated[i], copies.ages[i] = 0.0, False, -1
-    for i in range(len(rewards)):
         observe(row(copies.states, i, STATE), params, row(observations, i, OBSERVATION))
+        rewards[i], terminated[i], copies.ages[i] = 0.0, False, -1
     for i in range(len(rewards)):
         copies.ages[i] += 1
         truncated[i] = copies.ages[i] >= limit
@@ -68,9 +72,8 @@ def advance(
 def are_valid(components: Array, actions: Matrix) -> bool:
     """Whether every action is finite, and each of a Discrete space's is in range."""
     valid = True
-    for j in range(ACTION):
-        low, high = components[j].low, components[j].high
-        for i in range(len(actions)):
+    for i in range(len(actions)):
+        for j in range(ACTION):
             value = row(actions, i, ACTION)[j]
-            valid &= (value >= low) & (value <= high)
+            valid &= (value >= components[j].low) & (value <= components[j].high)
     return valid
