@@ -4,20 +4,19 @@ The two are tried in the latest model. But where every episode starts alike and 
 exactly, one real episode is a better judge, and the new plan is given one: an audition.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from rankone.algorithms.lsvi.experience import Experience, same_axes
 from rankone.algorithms.lsvi.resting import LONGEST_TRIAL, shocks_for
-from rankone.kernels.batch import leaves
 from rankone.kernels.jit import Array, Vector
 from rankone.kernels.lsvi.state import IDLE, OVER, PLAYING, WAITING, DynaLSVIState, Plan
 from rankone.kernels.lsvi.trials import try_plan
 
 _FEWEST_NOISY_TRIALS = 4
 _REPLAY_EVERY = 8  # Auditions between two checks that the task still repeats.
-Fields = TypeVar("Fields")
+Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
 
 class Trial(NamedTuple):
@@ -31,8 +30,11 @@ class Trial(NamedTuple):
 
 def adopt(source: Fields, target: Fields) -> None:
     """target <- source, array by array."""
-    for (_, new), (_, old) in zip(leaves(source), leaves(target), strict=True):
-        old[:] = new
+    for new, old in zip(source, target, strict=True):
+        if isinstance(new, tuple):
+            adopt(new, old)
+        else:
+            old[:] = new
 
 
 def holds_up(new: Plan, old: Plan, parts: Array, data: Experience, trial: Trial) -> bool:

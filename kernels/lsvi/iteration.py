@@ -10,13 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankone.kernels.jit import Array, Matrix, Vector, entry, kernel
+from rankone.kernels.lanes import LANES, load, store
 from rankone.kernels.lsvi.blocks import BLOCK, block, row
+from rankone.kernels.lsvi.lookups import looked_up, widened
 from rankone.kernels.lsvi.model import gather
 from rankone.kernels.lsvi.state import Plan
 from rankone.kernels.lsvi.values import imagine, locate, rest_value
+from rankone.kernels.registers import prefetch
+from rankone.kernels.strides import strides
 from rankone.kernels.vectors import fill
 
 _GREEDY_EVERY = 8  # The sweeps between keep each node's action.
+_AHEAD = 256  # Nodes. The tables of a large grid do not fit in the cache.
 
 
 class Backups(NamedTuple):
@@ -91,19 +96,29 @@ def tabulate(plan: Plan, parts: Array, nodes: Matrix, out: Backups) -> None:
 
 @kernel
 def _back_up(rewards: Vector, corners: Array, weights: Array, later: Vector, out: Vector) -> None:
-    for j in range(len(out)):
+    size = len(out)
+    whole = size - size % LANES
+    for j in strides(whole, LANES):
+        sums = load(rewards, j)
+        for at in strides(corners.size, size):
+            prefetch(weights, at + j + _AHEAD)
+            prefetch(corners, at + j + _AHEAD)
+            sums += widened(weights, at + j) * looked_up(later, corners, at + j)
+        store(out, j, sums)
+    for j in range(whole, size):
         out[j] = rewards[j]
-    for c in range(len(corners)):
-        corner, weight = corners[c], weights[c]
-        for j in range(len(out)):
-            out[j] += weight[j] * later[corner[j]]
+        for c in range(len(corners)):
+            out[j] += weights[c, j] * later[corners[c, j]]
 
 
 @kernel
 def _blur(blur: Blur, values: Vector, spare: Vector) -> None:
+    whole = len(values) - len(values) % LANES
     for p in range(len(blur.shares)):
         below, above, share = blur.neighbours[p, 0], blur.neighbours[p, 1], blur.shares[p]
-        for j in range(len(values)):
+        for j in strides(whole, LANES):
+            store(spare, j, looked_up(values, below, j) + looked_up(values, above, j))
+        for j in range(whole, len(values)):
             spare[j] = values[below[j]] + values[above[j]]
         for j in range(len(values)):
             values[j] += share * (spare[j] - 2.0 * values[j])
@@ -121,7 +136,7 @@ def iterate(
     """
     (going, gain), (sweeps, tolerance), size = arrival, limits, len(values)
     later, worth, best = np.empty(size), np.empty(size), np.empty(size)
-    chosen, rewards = np.zeros(size, np.int64), np.empty(size)
+    chosen, held, rewards = np.zeros(size, np.int64), np.full(size, -1), np.empty(size)
     corners, weights = np.empty_like(backups.corners[0]), np.empty_like(backups.weights[0])
     for sweep in range(sweeps):
         for j in range(size):
@@ -136,10 +151,11 @@ def iterate(
                     best[j] = worth[j] if better else best[j]
                     chosen[j] = a if better else chosen[j]
             for j in range(size):
-                rewards[j] = backups.rewards[chosen[j], j]
-                for c in range(len(corners)):
-                    corners[c, j] = backups.corners[chosen[j], c, j]
-                    weights[c, j] = backups.weights[chosen[j], c, j]
+                if chosen[j] != held[j]:
+                    held[j], rewards[j] = chosen[j], backups.rewards[chosen[j], j]
+                    for c in range(len(corners)):
+                        corners[c, j] = backups.corners[chosen[j], c, j]
+                        weights[c, j] = backups.weights[chosen[j], c, j]
         for j in range(size):
             values[j] = gain[j] + going[j] * max(best[j], backups.floor[j])
         _blur(blur, values, worth)
