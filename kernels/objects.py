@@ -10,12 +10,12 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, box, models, register_model, unbox
-from numba.np import arrayobj
 
 from rankone.kernels.jit import intrinsic
 from rankone.kernels.lanes import LANES, load, load_part, splat, total
 from rankone.kernels.strides import strides
 from rankone.kernels.vectors import LARGEST
+from rankone.kernels.views import emit_view
 
 _HEAD, _WORD = object.__basicsize__, 8
 _TYPE = _HEAD - _WORD
@@ -71,11 +71,8 @@ def _view(_: Any, vector: Any) -> Any:
     kind = types.Array(types.float64, 1, "C")
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        array = context.make_array(kind)(context, builder)
-        data = _field(builder, given[0], _DATA, array.data.type)
         size = _field(builder, _field(builder, given[0], _SHAPE), 0, _INT64)
-        arrayobj.populate_array(array, data, [size], [_INT64(8)], _INT64(8), None)
-        return array._getvalue()
+        return emit_view(context, builder, kind, _field(builder, given[0], _DATA), 0, [size])
 
     return kind(vector), emit
 

@@ -11,8 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from rankone.kernels.jit import intrinsic
-from rankone.kernels.lanes import LANES, Lanes, address_of
-from rankone.kernels.registers import broadcast
+from rankone.kernels.lanes import LANES, Lanes, address_of, broadcast
 
 # The largest panel takes three quarters of the registers: 24 of 32 with AVX-512, else 12 of 16.
 HEIGHT, REGISTERS = LANES, 3
@@ -46,7 +45,7 @@ def _emit_panel(builder: Any, shape: tuple[int, int], starts: Any, sizes: Any, k
         terms = [builder.load(register(right, loop.index, j), align=8) for j in columns]
         for i in rows:
             at = builder.add(builder.mul(across, across.type(i)), builder.mul(loop.index, down))
-            factor = broadcast(builder, builder.load(builder.gep(left, [at])))
+            factor = broadcast(builder, builder.load(builder.gep(left, [at])), LANES)
             for j in columns:
                 total = builder.fadd(builder.fmul(factor, terms[j]), builder.load(sums[i, j]))
                 builder.store(total, sums[i, j])

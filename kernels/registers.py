@@ -7,15 +7,9 @@ from numba import types
 from numba.core import cgutils
 
 from rankone.kernels.jit import intrinsic
-from rankone.kernels.lanes import LANES, Lanes, address_of
+from rankone.kernels.lanes import LANES, Lanes, address_of, broadcast, shuffle
 
 _REGISTER = Lanes(types.float64)
-
-
-def broadcast(builder: Any, scalar: Any) -> Any:
-    """LLVM code for a float64 in every lane."""
-    first = builder.insert_element(_REGISTER.llvm(None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 @intrinsic
@@ -60,7 +54,7 @@ def where_within(_: Any, value: Any, limit: Any, inside: Any, outside: Any) -> A
     """`inside` in the lanes where |value| is at most the number `limit`, and `outside` in the rest."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        size, bound = _absolute(builder, given[0]), broadcast(builder, given[1])
+        size, bound = _absolute(builder, given[0]), broadcast(builder, given[1], LANES)
         return builder.select(builder.fcmp_ordered("<=", size, bound), given[2], given[3])
 
     return value(value, types.float64, value, value), emit
@@ -96,14 +90,12 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, out: Any, to: Any, s
             return builder.bitcast(pointer, _REGISTER.llvm.as_pointer())
 
         rows = [builder.load(address(0, row), align=8) for row in range(LANES)]
-        order, half = ir.VectorType(ir.IntType(32), LANES), LANES // 2
-        # Interleaving the first half of the rows with the second, log2(LANES) times, transposes.
-        low = [lane // 2 + lane % 2 * LANES for lane in range(LANES)]
-        for _ in range(LANES.bit_length() - 1):
+        for run in (1 << level for level in range(LANES.bit_length() - 1)):
+            # Rows that are `run` apart trade every other run of lanes.
+            low = [lane + (LANES - run if lane & run else 0) for lane in range(LANES)]
             rows = [
-                builder.shuffle_vector(rows[i], rows[i + half], order([k + shift for k in low]))
-                for i in range(half)
-                for shift in (0, half)
+                shuffle(builder, rows[i & ~run], rows[i | run], [k + (i & run) for k in low])
+                for i in range(LANES)
             ]
         for i, row in enumerate(rows):
             builder.store(row, address(3, i), align=8)

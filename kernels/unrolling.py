@@ -5,10 +5,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.np import arrayobj
 
 from rankone.kernels.jit import intrinsic
 from rankone.kernels.lanes import LANES, Lanes
+from rankone.kernels.views import emit_view
 
 MOST = 16
 
@@ -36,14 +36,10 @@ def local_registers(_: Any) -> Any:
 
     Nothing else can refer to it, so where every index is constant it never touches memory.
     """
-    kind = types.Array(types.float64, 1, "C")
+    kind = types.float64[::1]
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         space = cgutils.alloca_once(builder, ir.ArrayType(Lanes(types.float64).llvm, MOST))
-        array = context.make_array(kind)(context, builder)
-        length, word = (context.get_constant(types.intp, n) for n in (MOST * LANES, 8))
-        data = builder.bitcast(space, array.data.type)
-        arrayobj.populate_array(array, data, [length], [word], word, None)
-        return array._getvalue()
+        return emit_view(context, builder, kind, space, 0, [MOST * LANES])
 
     return kind(), emit

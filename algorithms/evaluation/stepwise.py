@@ -19,9 +19,10 @@ from rankone.environments import checks
 from rankone.kernels import blocked, evaluation, inverse, tiled
 from rankone.kernels.evaluation import Gradient, Incremental, Recursive, Rows, Sample
 from rankone.kernels.jit import bind
+from rankone.kernels.lanes import LANES
 from rankone.kernels.vectors import LARGEST
 
-_BLOCKED_FROM = 24  # Features. With fewer, one sample at a time is as fast.
+_BLOCKED_FROM = 24 if LANES == 8 else 80  # Features. With fewer, one sample at a time is as fast.
 
 
 @functools.cache
