@@ -42,17 +42,34 @@ def _samples(runs, steps, size):
     return features[:, :-1].copy(), generator.normal(size=(runs, steps)), features[:, 1:].copy()
 
 
+def _one_run(size):
+    """Samples, and our way to learn from them."""
+    given = _samples(1, int(np.clip(1e8 // size**2, 1000, 10_000)), size)
+    estimator = RecursiveLSTD(size, *SETTINGS)
+    return given, lambda: estimator.fit(*(x[0] for x in given)).weights[None]
+
+
 def recursive_lstd(size):
     """One run of recursive LSTD(lambda)."""
-    steps = int(np.clip(1e8 // size**2, 1000, 10_000))
-    given = _samples(1, steps, size)
-    estimator = RecursiveLSTD(size, *SETTINGS)
+    given, ours = _one_run(size)
     ways = {
-        "rankone": lambda: estimator.fit(*(x[0] for x in given)).weights[None],
+        "rankone": ours,
         "NumPy": lambda: recursive.blas(*given),
         "numba": lambda: recursive.loops(*given),
     }
-    return _race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), steps, rounds=5)
+    return _race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), given[1].size)
+
+
+def recursive_lstd_flop(size, side=500):
+    """The time for an operation beside dgemm's, so the ratio is our share of dgemm's rate.
+
+    A sample counts as 6 size^2: a multiplication and an addition for each entry of the inverse, in
+    each of P z, v^T P and the correction. Padding, checks and work on vectors count for nothing.
+    """
+    (given, ours), (left, right, out) = _one_run(size), np.ones((3, side, side))
+    ways = {"rankone": ours, "dgemm": lambda: np.matmul(left, right, out=out)}
+    counts = {"rankone": 6 * size**2 * given[1].size, "dgemm": 2 * side**3}
+    return {way: seconds / counts[way] for way, seconds in best_times(ways, 1, rounds=15).items()}
 
 
 def recursive_lstd_runs(size, runs=256, steps=400):
@@ -166,6 +183,7 @@ def value_call(size=25):
 
 CASES = {
     recursive_lstd: [36, 81, 143, 256, 429, 1000],
+    recursive_lstd_flop: [36, 81, 143, 256, 429, 1000],
     recursive_lstd_runs: [4, 9, 16, 25, 35],
     lstd_from_observations: [5, 9, 12],
     lspi: [10_000, 1_000_000],
