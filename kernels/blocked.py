@@ -50,9 +50,8 @@ class Scratch(NamedTuple):
 def scratch(size: int) -> Scratch:
     """Working space. A larger matrix is further from the processor, so its blocks are longer."""
     width, block = padded(size), TILE if size < 200 else 2 * TILE
-    shapes = [(block, width)] * 4 + [(width, block)] * 2 + [(block, block)]
-    shapes += [(block * block,), (block, 3), (block,), (block,)]
-    return Scratch(*aligned_zeros(shapes))
+    matrices = [(block, width)] * 4 + [(width, block)] * 2 + [(block, block)]
+    return Scratch(*aligned_zeros([*matrices, (block * block,), (block, 3), (block,), (block,)]))
 
 
 @kernel

@@ -176,19 +176,14 @@ def _pass(group: Group, size: int, work: Scratch, rows: Rows, place: int) -> Non
 
 @kernel
 def _step(
-    settings: Settings,
-    size: int,
-    group: Group,
-    work: Scratch,
-    step: int,
-    held: int,
-    rows: Rows,
-    place: int,
+    settings: Settings, size: int, group: Group, work: Scratch, places: Any, rows: Rows
 ) -> Any:
     """`evaluation.recursive_step` in every lane. Returns the sum of the squares of its input.
 
-    `step` is its place among the rewards that are gathered, and `held` among the features.
+    `places` is where the step is among the rewards that are gathered, among the features that are,
+    and in the flat features of `rows`.
     """
+    step, held, place = places
     at, length = step * LANES, size * LANES
     error, discount = load(work.rewards, at), settings.gamma * load(work.alive, at)
     ratio, squares = load(work.ratios, at), error * error
@@ -250,8 +245,8 @@ def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: S
                 _interleave(rows.features, first, start, held * size, work, work.features)
                 _interleave(rows.next_features, first, start, held * size, work, work.next_features)
                 for step in range(held):
-                    place = first * steps * size + start + step * size
-                    squares += _step(settings, size, group, work, part + step, step, rows, place)
+                    places = part + step, step, first * steps * size + start + step * size
+                    squares += _step(settings, size, group, work, places, rows)
     return bool(total(squares) <= LARGEST**2)
 
 

@@ -106,11 +106,11 @@ class Estimator:
         """The values of features (..., n_features)."""
         weights = self._current() if self._weights is None else self._weights
         value = _checked_dot(weights, features)
-        if value is not None:
-            return value
-        rows = checks.sized("features", features, self.n_features)
-        value = _checked_dot(weights, rows)
-        return checks.finite("features", rows) @ weights if value is None else value
+        if value is None and type(features) is np.ndarray and features.shape == self._shape:
+            value = _checked_dot(weights, checks.floats("features", features).copy())
+        if value is None:
+            return checks.rows("features", features, self.n_features) @ weights
+        return value
 
     def fit(
         self,

@@ -58,6 +58,21 @@ def test_grid_features_match_the_formula(counts, normalise, count):
     )
 
 
+@pytest.mark.parametrize(
+    ("count", "width"), [(1, 1.0), (5, 0.72), (13, 0.72), (16, -3.0), (40, 0.72)]
+)
+def test_an_even_grid_matches_the_formula_near_and_far(count, width):
+    centres = 2.0 + np.sign(width) * 0.3 * np.arange(count)
+    features = RBFGrid([centres], 0.3 * abs(width))
+    points = centres.mean() + np.random.default_rng(0).normal(size=(203, 1)) * 0.3 * count
+    points[::17] *= 9.0
+    exponents = -0.5 * ((points - centres) / (0.3 * width)) ** 2
+    expected = np.exp(exponents - exponents.max(axis=1, keepdims=True))
+    found = features(points)
+    np.testing.assert_allclose(found, expected / expected.sum(1, keepdims=True), 1e-10, 1e-99)
+    np.testing.assert_array_equal(found, [features(point)[0] for point in points])
+
+
 @pytest.mark.parametrize("distance", [1000.0, 1e90])
 def test_far_from_the_grid_the_weight_is_on_the_nearest_centre(distance):
     point = np.array([[distance, -distance]])

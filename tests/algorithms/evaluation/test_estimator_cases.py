@@ -69,7 +69,7 @@ def test_a_negative_denominator_is_used():
     assert (estimator.weights[0], estimator.skipped) == (-0.5, 0)
 
 
-@pytest.mark.parametrize(("size", "at"), [(1, 0), (80, 0), (80, 13)])
+@pytest.mark.parametrize(("size", "at"), [(1, 0), (80, 0), (80, 13), (203, 13)])
 def test_a_zero_denominator_is_skipped_and_counted(size, at):
     now, then = np.zeros((2, 100, size))
     now[[at, 50], 0], then[at, 0] = 1, 4
@@ -123,6 +123,17 @@ def test_a_spare_column_changes_no_value(kind, ridge, copies):
     wide_now, wide_then = (np.column_stack([x, copies * x[:, 0]]) for x in (now, then))
     found = kind(5, 0.9, 0.5, ridge).fit(wide_now, rewards, wide_then, *ends).predict(wide_now)
     np.testing.assert_allclose(found, kind(4, 0.9, 0.5, ridge).fit(*rows).predict(now), atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [30, 90])
+def test_collinear_features_are_restrained_after_a_quiet_start(size):
+    now, rewards, then, *ends = twins.samples(3000, size - 1)
+    now = now * (np.arange(3000) >= 20)[:, None]
+    then = then * (np.arange(3000) >= 20)[:, None]
+    wide_now, wide_then = (np.column_stack([x, x[:, 0]]) for x in (now, then))
+    found = RecursiveLSTD(size, 0.9, ridge=1e-9).fit(wide_now, rewards, wide_then, *ends)
+    expected = now @ twins.lstd((now, rewards, then, *ends), 0.9, 0.0, 1e-9)
+    np.testing.assert_allclose(found.predict(wide_now), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ALL)

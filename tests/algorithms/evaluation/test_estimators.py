@@ -36,12 +36,46 @@ def test_weights_solve_the_summed_equations(kind, size, lam, off_policy, action_
     np.testing.assert_allclose(found.weights, expected, atol=1e-8)
 
 
-@pytest.mark.parametrize("size", [80, 85, 203])
+@pytest.mark.parametrize("size", [24, 37, 80, 85, 203])
 def test_blocks_of_samples_and_single_ones_can_be_mixed(size):
     rows, estimator = twins.samples(700, size), RecursiveLSTD(size, 0.8, 0.6, 0.5)
     for start, stop in (0, 3), (3, 334), (334, 340), (340, 700):
         estimator.partial_fit(*(x[start:stop] for x in rows))
     np.testing.assert_allclose(estimator.weights, twins.lstd(rows, 0.8, 0.6, 0.5), atol=1e-8)
+
+
+@pytest.mark.parametrize("size", [1, 9, 30])
+@pytest.mark.parametrize("action_values", [False, True])
+def test_steps_are_summed_in_pairs_only_where_they_join(size, action_values):
+    now, rewards, then, *ends = twins.samples(901, size)
+    generator, then = np.random.default_rng(1), then.copy()
+    then[generator.random(901) < 0.1, -1] += 1.0
+    ratios = generator.choice([0.0, 0.7, 1.0], 901, p=[0.1, 0.1, 0.8])
+    rows, estimator = (
+        (now, rewards, then, *ends),
+        LSTD(size, 0.9, 0.0, 0.0, action_values=action_values),
+    )
+    for part in np.s_[:333], np.s_[333:]:
+        estimator.partial_fit(*(x[part] for x in rows), ratios=ratios[part])
+    steps = twins.steps(rows, 0.9, 0.0, ratios, action_values)
+    traces, differences, _ = map(np.array, zip(*steps, strict=True))
+    matrix, vector = estimator.system()
+    np.testing.assert_allclose(matrix, traces.T @ differences, rtol=0, atol=1e-11)
+    np.testing.assert_allclose(vector, traces.T @ rewards, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("size", [1, 8, 29])
+def test_one_row_is_predicted_alike_in_any_form(size):
+    estimator, row = LSTD(size).fit(*twins.samples(99, size)), np.arange(size) - 3.0
+    forms = row.astype(">f8"), row.astype(np.float32), row.astype(np.int64), row.repeat(2)[::2]
+    for form in row, row[::-1].copy()[::-1], *forms:
+        value = estimator.predict(form)
+        assert type(value) is np.float64
+        assert value == pytest.approx(row @ estimator.weights, abs=1e-12)
+    assert estimator.predict(row[None]).shape == (1,)
+    for wrong in None, "text", row + 1j, np.full(size, np.inf), np.ones((2, size + 1)):
+        with pytest.raises(ValueError, match="features"):
+            estimator.predict(wrong)
 
 
 def test_td_is_the_textbook_update():
