@@ -19,7 +19,7 @@ from rankone.kernels.pointers import MATRIX, VECTOR, Routine
 from rankone.kernels.vectors import LARGEST
 
 Features = Callable[[Matrix], ArrayLike]
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 19
 _FLOAT64 = np.dtype(np.float64)
 
 
