@@ -28,10 +28,17 @@ def _with_jax(ways, make, *arrays):
     return ways
 
 
+def _pause(seconds=0.02):
+    """Let other threads finish. A sleep would leave the core cold for the next way."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
 def _race(ways, units, rounds=7):
     """`race`, with a pause after JAX, whose threads are still freeing memory when it returns."""
     race(ways, units, rounds=0)
-    times = best_times(ways | {"pause": lambda: time.sleep(0.02)}, units, rounds)
+    times = best_times(ways | {"pause": _pause}, units, rounds)
     del times["pause"]
     return times
 
