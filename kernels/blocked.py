@@ -5,6 +5,7 @@ the inverse P with a whole block's traces Z and differences V are taken first, a
 Eliminating the small matrix I + V P Z^T then allows for the updates within the block.
 """
 
+import math
 from typing import Any, NamedTuple
 
 from rankone.kernels.alignment import aligned_zeros
@@ -24,13 +25,14 @@ from rankone.kernels.lanes import (
     splat,
     store,
     store_totals,
+    total,
 )
 from rankone.kernels.products import add_outers, multiply
 from rankone.kernels.registers import absolute, prefetch, transpose
 from rankone.kernels.strides import strides
 from rankone.kernels.tiled import Tiled, add_nothing
 from rankone.kernels.unrolling import local_registers, repeat
-from rankone.kernels.vectors import copy, fill
+from rankone.kernels.vectors import LARGEST, copy, fill
 
 
 class Scratch(NamedTuple):
@@ -92,10 +94,11 @@ def _observe(
 ) -> float:
     """The traces, differences and TD errors of a block. The last row stands for any beyond it.
 
-    Returns the size of the largest feature.
+    Returns the size of the largest feature, or infinity unless every number is well in range.
     """
     width, stride, last = len(state.weights), rows.features.shape[1], len(rows.rewards) - 1
     sums, peak, ended = local_registers(), splat(0.0), False
+    squares = splat(0.0)
     for k in range(block):
         t = min(start + k, last)
         carry, weight, discount = factors(
@@ -117,18 +120,28 @@ def _observe(
                 load_part(rows.features, at, count),
                 load_part(rows.next_features, at, count),
             )
-            prefetch(rows.features, at + block * stride)
-            prefetch(rows.next_features, at + block * stride)
             trace = element(work.factors, 3 * k) * trace + element(work.factors, 3 * k + 1) * now
-            peak = larger(peak, absolute(now))
+            peak, squares = larger(peak, absolute(now)), squares + (now * now + then * then)
             difference = now - element(work.factors, 3 * k + 2) * then
             store(work.traces, k * width + j, trace)
             store(work.differences, k * width + j, difference)
             store(sums, k * LANES, load(sums, k * LANES) + difference * weights)
     _store_totals(sums, block, work.errors)
+    size = total(squares)
     for k in range(block):
-        work.errors[k] = element(rows.rewards, min(start + k, last)) - work.errors[k]
-    return float(greatest(peak))
+        reward = element(rows.rewards, min(start + k, last))
+        work.errors[k], size = reward - work.errors[k], size + reward * reward
+    return float(greatest(peak)) if size <= LARGEST**2 else math.inf
+
+
+@kernel
+def _fetch(rows: Rows, start: int, block: int, quarter: int) -> None:
+    """Ask for a quarter of the block of input after the one at `start`. All at once would stall."""
+    stride, count = rows.features.shape[1], block // 4
+    first = (start + block + quarter * count) * stride
+    for at in strides(count * stride, TILE):
+        prefetch(rows.features, first + at)
+        prefetch(rows.next_features, first + at)
 
 
 @kernel
@@ -203,19 +216,23 @@ def _substitute(work: Scratch, block: int, weights: Vector) -> None:
 
 @kernel
 def _update(
-    weights: Vector, inverse: Matrix, size: int, work: Scratch, block: int, count: int
+    weights: Vector, inverse: Matrix, size: int, work: Scratch, block: int, rows: Rows, start: int
 ) -> int:
-    """Learn from the block's first `count` samples, or fewer. Returns how many."""
+    """Learn from the block that was observed at `start`, or a first part. Returns its length."""
     across = work.columns_across
     _transpose(work.traces, work.traces_across)
+    _fetch(rows, start, block, 0)
     multiply(inverse, work.traces_across, (size, size, block), across)
     _transpose(across, work.columns)
     _measure(work, block)
+    _fetch(rows, start, block, 1)
     multiply(work.differences, across, (block, size, block), work.pivots)
     repeat(block, _pivot, (block, work.pivots, work.lower, work.errors))
+    _fetch(rows, start, block, 2)
     multiply(work.differences, inverse, (block, size, size), work.rows)
-    count = _usable(work, block, count)
+    count = _usable(work, block, min(block, len(rows.rewards) - start))
     _substitute(work, block, weights)
+    _fetch(rows, start, block, 3)
     add_outers(work.columns, work.rows, size, False, inverse)
     return count
 
@@ -228,16 +245,15 @@ def learn_blocks(
 ) -> int:
     """Learn from `rows`, without forgetting. `inverse` is the state's tiles, seen as a matrix.
 
-    Returns how many rows it took. It stops at features so large, for the ridge, that the inverse
-    may need restraining, which only single steps do.
+    Returns how many rows it took. It stops at numbers that may be out of range, and at features
+    so large, for the ridge, that the inverse may need restraining, which only single steps do.
     """
     trace, start = state.sample.trace, 0
     _relay(state.inverse.matrix, work.rows, True)
     while start < len(rows.rewards):
         if _observe(settings, state, rows, start, work, BLOCK) ** 2 > INFLATION * settings.ridge:
             break
-        count = min(BLOCK, len(rows.rewards) - start)
-        done = _update(state.weights, inverse, settings.size, work, BLOCK, count)
+        done = _update(state.weights, inverse, settings.size, work, BLOCK, rows, start)
         if done == 0:
             state.skipped[0] += 1
             done = 1

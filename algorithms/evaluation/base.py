@@ -65,6 +65,7 @@ class Estimator:
 
     _step: ClassVar[Any]
     _one_kernel: ClassVar[bool] = True  # Whether `_step` is all that a sample needs.
+    _checks_values: ClassVar[bool] = False  # Whether `_learn` does, which saves a pass over them.
 
     def __init__(
         self,
@@ -124,7 +125,7 @@ class Estimator:
     ) -> Self:
         """Start afresh, and then `partial_fit`."""
         given = features, rewards, next_features, terminated, truncated, ratios
-        return self._consume(self._blocks(checked_rows(self.n_features, (), given)), afresh=True)
+        return self._fit(given, afresh=True)
 
     def partial_fit(
         self,
@@ -143,7 +144,7 @@ class Estimator:
         action's probability under the target policy, over that under the policy that took it.
         """
         given = features, rewards, next_features, terminated, truncated, ratios
-        return self._consume(self._blocks(checked_rows(self.n_features, (), given)), afresh=False)
+        return self._fit(given, afresh=False)
 
     def fit_transitions(
         self, transitions: Transitions, features: Features, *, ratios: ArrayLike | None = None
@@ -222,6 +223,15 @@ class Estimator:
         length = max(256, _WORK // padded(self.n_features) ** 2)
         for start in range(0, len(rows[0]), length):
             yield type(rows)(*(array[start : start + length] for array in rows))
+
+    def _fit(self, given: tuple[Any, ...], afresh: bool) -> Self:
+        rows = checked_rows(self.n_features, (), given, values=not self._checks_values)
+        try:
+            return self._consume(self._blocks(rows), afresh)
+        except ValueError as error:
+            failure = error
+        checked_rows(self.n_features, (), given)  # This names the row in the whole of the input.
+        raise failure
 
     def _consume(self, blocks: Iterable[Any], afresh: bool) -> Self:
         attributes = dict(self.__dict__)

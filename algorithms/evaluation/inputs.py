@@ -41,7 +41,7 @@ def checked_rows(
 ) -> Rows:
     """The six fields of `Rows`, as kernels take them. Each leads with the axes `runs`.
 
-    Without `values`, features and rewards may be out of range, and absent ratios are empty.
+    Without `values`, features and rewards may be out of range, and a batch's absent ratios are empty.
     """
     features, rewards, next_features, terminated, truncated, ratios = given
     features = checks.floats("features", features)
@@ -55,8 +55,15 @@ def checked_rows(
         _finite("next_features", next_features, (*steps, size), values),
         flags("terminated", terminated, steps),
         flags("truncated", truncated, steps),
-        checked_ratios(ratios, steps if values or ratios is not None else (*runs, 0)),
+        checked_ratios(ratios, (*runs, 0) if runs and not values and ratios is None else steps),
     )
+
+
+def in_range(rows: Rows) -> Rows:
+    """`rows`, unless a feature or a reward is out of range."""
+    for name, array in zip(rows._fields[:3], rows, strict=False):
+        _finite(name, array, array.shape)
+    return rows
 
 
 def no_rows(runs: tuple[int, ...]) -> Rows:

@@ -11,6 +11,7 @@ from rankone.algorithms.evaluation.base import Estimator
 from rankone.algorithms.evaluation.inputs import (
     GAMMA,
     RIDGE,
+    in_range,
     no_rows,
     require_square,
     writable_type,
@@ -47,6 +48,7 @@ class RecursiveLSTD(Estimator):
     """
 
     _step = evaluation.recursive_step
+    _checks_values = True
 
     def __init__(
         self,
@@ -74,7 +76,7 @@ class RecursiveLSTD(Estimator):
             tiles = matrix.tiles.reshape(-1, len(matrix.right))
             done = _blocked(len(work.rows))(settings, self._state, rows, tiles, work)
         if done < len(rows.rewards):
-            super()._learn(Rows(*(array[done:] for array in rows)))
+            super()._learn(in_range(Rows(*(array[done:] for array in rows))))
 
     def _start(self, sample: Sample) -> Any:
         require_square(self.n_features, 3)

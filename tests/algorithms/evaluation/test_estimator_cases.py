@@ -103,6 +103,18 @@ def test_a_bad_number_names_its_row_and_changes_nothing(kind, value, field):
     )
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e101])
+@pytest.mark.parametrize("field", range(3))
+@pytest.mark.parametrize("row", [0, 131, 202])
+def test_blocks_of_samples_find_a_bad_number(value, field, row):
+    bad, estimator = [x.copy() for x in twins.samples(203, 81)], RecursiveLSTD(81, ridge=1.0)
+    before = estimator.fit(*bad).weights
+    bad[field].reshape(203, -1)[row, -1], bad[3][row] = value, True
+    with pytest.raises(ValueError, match=f"row {row};"):
+        estimator.partial_fit(*bad)
+    np.testing.assert_array_equal(estimator.weights, before)
+
+
 @pytest.mark.parametrize("size", [3, 40])
 @pytest.mark.parametrize("field", range(3))
 def test_a_bad_number_changes_no_run(size, field):
