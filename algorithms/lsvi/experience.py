@@ -41,6 +41,8 @@ class Experience:
 
 def wrapped(offsets: Array, angles: Array) -> Array:
     """`offsets`, (..., axes), with those of `angles` moved into [-pi, pi]."""
+    if not np.count_nonzero(angles):
+        return offsets + 0.0
     return np.asarray(offsets - angles * TURN * np.rint(offsets / TURN))
 
 

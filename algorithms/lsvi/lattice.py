@@ -1,5 +1,6 @@
 """The planning grid, and what the steps say about each of its nodes."""
 
+import functools
 import math
 
 import numpy as np
@@ -8,6 +9,14 @@ from rankone.algorithms.lsvi.experience import Experience
 from rankone.kernels.jit import Array, Matrix, Vector
 from rankone.kernels.lsvi.iteration import Blur
 from rankone.kernels.lsvi.state import AXIS_NODES
+
+
+@functools.lru_cache(maxsize=256)
+def _falloff(count: int, wraps: bool, width: float | None) -> Matrix:
+    """Between each two nodes of an axis: a Gaussian `width` cells wide, or a steep exponential."""
+    apart = np.abs(np.subtract.outer(*[np.arange(count)] * 2))
+    apart = np.minimum(apart, count - apart) if wraps else apart
+    return np.asarray(np.exp(-3.0 * apart if width is None else -0.5 * (apart / width) ** 2))
 
 
 class Lattice:
@@ -41,11 +50,6 @@ class Lattice:
         flat = np.ravel_multi_index(tuple(cells), self.shape)
         return np.bincount(flat, weights, self.size).reshape(self.shape).astype(np.float64)
 
-    def _apart(self, k: int) -> Array:
-        """How many cells lie between each two nodes of axis `k`."""
-        apart = np.abs(np.subtract.outer(*[np.arange(self.shape[k])] * 2))
-        return np.minimum(apart, self.shape[k] - apart) if self.angles[k] else apart
-
     def _mixed(self, field: Array, kernels: list[Matrix]) -> Vector:
         for kernel in kernels:  # Each turn works on the first axis, and moves it to the end.
             field = field.reshape(len(kernel), -1).T @ kernel
@@ -54,16 +58,14 @@ class Lattice:
     def nearby(self, field: Array, radius: float) -> Vector:
         """The sum of `field` round each node, by a Gaussian `radius` of the box wide."""
         widths = np.maximum(radius * self.counts, np.where(self.whole, 0.3, 0.6))
-        return self._mixed(
-            field, [np.exp(-0.5 * (self._apart(k) / w) ** 2) for k, w in enumerate(widths)]
-        )
+        return self._mixed(field, list(map(_falloff, self.shape, self.angles, widths)))
 
     def filled(self, sums: Array, counts: Array, axes: tuple[int, ...]) -> Vector:
         """The mean in each node's cell, or else in the nearest that have one. Only `axes` count."""
         others = tuple(k for k in range(len(self.shape)) if k not in axes)
         sums, counts = sums.sum(others, keepdims=True), counts.sum(others, keepdims=True)
         known, means = (counts > 0) * 1.0, sums / np.maximum(counts, 1e-9)
-        kernels = [np.exp(-3.0 * self._apart(k)) for k in axes]
+        kernels = [_falloff(self.shape[k], self.angles[k], None) for k in axes]
         guesses = self._mixed(means, kernels) / self._mixed(known, kernels)
         return np.broadcast_to(
             np.where(known, means, guesses.reshape(sums.shape)), self.shape
