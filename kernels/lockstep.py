@@ -29,6 +29,7 @@ from rankone.kernels.lanes import (
 )
 from rankone.kernels.registers import absolute, inverse_beyond, prefetch, transpose
 from rankone.kernels.strides import strides
+from rankone.kernels.unrolling import local_registers
 from rankone.kernels.vectors import LARGEST, copy, fill
 
 _STEPS = 48  # Of rewards and flags, transposed at a time. Of features, about as many numbers.
@@ -229,6 +230,8 @@ def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: S
     """
     (runs, steps), size = rows.rewards.shape, SIZE or settings.size
     span, squares = max(1, _STEPS // size), splat(0.0)
+    if SIZE:  # The difference, the column and the row can then stay in registers.
+        work = Scratch(*work[:-3], local_registers(), local_registers(), local_registers())
     fill(work.row, 0.0)
     fill(work.ratios, 1.0)
     for first in range(0, runs, LANES):
