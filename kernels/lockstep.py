@@ -97,10 +97,12 @@ def _interleave_edge(source: Array, first: int, start: int, count: int, staging:
 
 
 @kernel
-def _prefetch(source: Array, at: int, stride: int) -> None:
-    """Ask for what each lane will soon need: the processor does not follow this many streams."""
+def _prefetch(source: Array, first: int, start: int, stride: int) -> None:
+    """Ask for what follows flat index `start` in each run: the processor loses this many streams."""
+    ahead = start + 2 * _STEPS
+    at = (first + (LANES - 1 if ahead >= stride else 0)) * stride + ahead  # Or in the next group's.
     for lane in range(LANES):
-        prefetch(source, at + lane * stride + 2 * _STEPS)
+        prefetch(source, at + lane * stride)
 
 
 @kernel
@@ -109,7 +111,7 @@ def _gather(rows: Rows, first: int, begin: int, count: int, work: Scratch) -> No
     _interleave(rows.rewards, first, begin, count, work, work.rewards)
     steps = rows.rewards.shape[1]
     for i in strides(count, TILE):
-        _prefetch(rows.rewards, first * steps + begin + i, steps)
+        _prefetch(rows.rewards, first, begin + i, steps)
     if rows.ratios.size:
         _interleave(rows.ratios, first, begin, count, work, work.ratios)
     fill(work.alive, 1.0)
@@ -138,18 +140,18 @@ def _band(x: Vector, at: int) -> Any:
 
 
 @kernel
-def _pass(group: Group, size: int, work: Scratch, rows: Rows, place: int) -> None:
+def _pass(group: Group, size: int, work: Scratch, rows: Rows, place: Any) -> None:
     """Apply the waiting correction, and set column <- P z and row <- v^T P.
 
-    Later input is asked for on the way, because a burst of requests would stall. The first
-    lane's present features are at flat index `place`.
+    Later input is asked for on the way, because a burst of requests would stall. `place` is
+    the first lane's run, and the flat index of the present features within a run.
     """
     stride = rows.features.shape[1] * size
     matrix, length, zero = group.matrix, size * LANES, splat(0.0)
     banded = size // BAND * BAND * LANES
     for i in range(0, banded, BAND * LANES):
-        _prefetch(rows.features, place + i // LANES, stride)
-        _prefetch(rows.next_features, place + i // LANES, stride)
+        _prefetch(rows.features, place[0], place[1] + i // LANES, stride)
+        _prefetch(rows.next_features, place[0], place[1] + i // LANES, stride)
         left, weights = _band(group.left, i), _band(work.difference, i)
         sums = zero, zero, zero, zero
         for j in range(0, length, LANES):
@@ -182,7 +184,7 @@ def _step(
     """`evaluation.recursive_step` in every lane. Returns the sum of the squares of its input.
 
     `places` is where the step is among the rewards that are gathered, among the features that are,
-    and in the flat features of `rows`.
+    and in `rows` (see `_pass`).
     """
     step, held, place = places
     at, length = step * LANES, size * LANES
@@ -248,7 +250,7 @@ def learn_groups(settings: Settings, old: Group, new: Group, rows: Rows, work: S
                 _interleave(rows.features, first, start, held * size, work, work.features)
                 _interleave(rows.next_features, first, start, held * size, work, work.next_features)
                 for step in range(held):
-                    places = part + step, step, first * steps * size + start + step * size
+                    places = part + step, step, (first, start + step * size)
                     squares += _step(settings, size, group, work, places, rows)
     return bool(total(squares) <= LARGEST**2)
 
