@@ -42,8 +42,7 @@ def _nearest(state: Vector, first: int, end: int) -> tuple[int, float]:
     """The nearest outstanding place in state[first:end], and its squared distance."""
     best, least = first, math.inf
     for at in range(first, end, _PLACE):
-        x, y = state[at] - state[0], state[at + 1] - state[1]
-        square = x * x + y * y
+        square = (state[at] - state[0]) ** 2 + (state[at + 1] - state[1]) ** 2
         square = square if state[at + _OUTSTANDING] else math.inf
         best, least = (at if square < least else best), min(square, least)
     return best, least
