@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 
 from rankone.kernels.jit import intrinsic
-from rankone.kernels.lanes import LANES, Lanes, address_of
+from rankone.kernels.lanes import LANES, Lanes, address_of, broadcast, shuffle
 
 _REGISTER = Lanes(types.float64)
 
@@ -37,14 +37,36 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
+def _absolute(builder: Any, value: Any) -> Any:
+    kind = ir.FunctionType(value.type, [value.type])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.{_REGISTER.suffix}")
+    return builder.call(function, [value])
+
+
+@intrinsic
+def absolute(_: Any, value: Any) -> Any:
+    """|value| in each lane."""
+    return value(value), lambda c, builder, s, given: _absolute(builder, given[0])
+
+
+@intrinsic
+def where_within(_: Any, value: Any, limit: Any, inside: Any, outside: Any) -> Any:
+    """`inside` in the lanes where |value| is at most the number `limit`, and `outside` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        size, bound = _absolute(builder, given[0]), broadcast(builder, given[1], LANES)
+        return builder.select(builder.fcmp_ordered("<=", size, bound), given[2], given[3])
+
+    return value(value, types.float64, value, value), emit
+
+
 @intrinsic
 def inverse_beyond(_: Any, value: Any, limit: Any) -> Any:
     """1 / value in the lanes where |value| is finite and above `limit`, and 0 in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         zero, one, infinity = (_REGISTER.llvm([x] * LANES) for x in (0.0, 1.0, float("inf")))
-        negative = builder.fcmp_ordered("<", given[0], zero)
-        size = builder.select(negative, builder.fsub(zero, given[0]), given[0])
+        size = _absolute(builder, given[0])
         above, finite = (
             builder.fcmp_ordered("<", *pair) for pair in ((given[1], size), (size, infinity))
         )
@@ -68,14 +90,12 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, out: Any, to: Any, s
             return builder.bitcast(pointer, _REGISTER.llvm.as_pointer())
 
         rows = [builder.load(address(0, row), align=8) for row in range(LANES)]
-        order, half = ir.VectorType(ir.IntType(32), LANES), LANES // 2
-        # Interleaving the first half of the rows with the second, log2(LANES) times, transposes.
-        low = [lane // 2 + lane % 2 * LANES for lane in range(LANES)]
-        for _ in range(LANES.bit_length() - 1):
+        for run in (1 << level for level in range(LANES.bit_length() - 1)):
+            # Rows that are `run` apart trade every other run of lanes.
+            low = [lane + (LANES - run if lane & run else 0) for lane in range(LANES)]
             rows = [
-                builder.shuffle_vector(rows[i], rows[i + half], order([k + shift for k in low]))
-                for i in range(half)
-                for shift in (0, half)
+                shuffle(builder, rows[i & ~run], rows[i | run], [k + (i & run) for k in low])
+                for i in range(LANES)
             ]
         for i, row in enumerate(rows):
             builder.store(row, address(3, i), align=8)

@@ -22,13 +22,13 @@ from rankone.algorithms.evaluation.inputs import (
 from rankone.algorithms.linear import DivergenceError
 from rankone.algorithms.transitions import Transitions
 from rankone.environments import checks
-from rankone.kernels import evaluation
-from rankone.kernels.batch import leaves, replicate, take
+from rankone.kernels import evaluation, objects
+from rankone.kernels.alignment import aligned_copy
+from rankone.kernels.batch import leaves
 from rankone.kernels.evaluation import Rows, Sample
 from rankone.kernels.jit import Vector, bind
 from rankone.kernels.lanes import padded
 from rankone.kernels.pointers import VECTOR
-from rankone.kernels.vectors import LARGEST
 
 _WORK = 10**8  # Multiplications between chances to interrupt.
 _FLOAT64 = np.dtype(np.float64)
@@ -48,6 +48,13 @@ def _compiled(kind: Any, single: bool) -> Any:
     return bind(evaluation.learn_rows, (*head, rows), learn=kind._step).entry_point
 
 
+def _checked_dot(weights: Vector, features: Any) -> Any:
+    """`objects.checked_dot`. Its compiled form takes over this name, which saves a lookup."""
+    compiled = bind(objects.checked_dot, (objects.OBJECT,) * 2, nogil=False).entry_point
+    globals()["_checked_dot"] = compiled
+    return compiled(weights, features)
+
+
 class Estimator:
     """Weights w for which features . w approximates the value of a fixed policy.
 
@@ -58,6 +65,7 @@ class Estimator:
 
     _step: ClassVar[Any]
     _one_kernel: ClassVar[bool] = True  # Whether `_step` is all that a sample needs.
+    _checks_values: ClassVar[bool] = False  # Whether `_learn` does, which saves a pass over them.
 
     def __init__(
         self,
@@ -85,7 +93,7 @@ class Estimator:
     def reset(self) -> Self:
         """Forget every sample."""
         sample = Sample(*np.zeros((3, padded(self.n_features))))
-        self._state: Any = take(replicate(self._start(sample), 1), 0)
+        self._state: Any = aligned_copy(self._start(sample))
         self._weights: Vector | None = None
         self.samples = 0
         return self
@@ -98,11 +106,12 @@ class Estimator:
     def predict(self, features: ArrayLike) -> Any:
         """The values of features (..., n_features)."""
         weights = self._current() if self._weights is None else self._weights
-        if type(features) is np.ndarray and features.shape == self._shape:
-            value = weights.dot(features)
-            if type(value) is np.float64 and -LARGEST < value < LARGEST:
-                return value
-        return checks.rows("features", features, self.n_features) @ weights
+        value = _checked_dot(weights, features)
+        if value is None and type(features) is np.ndarray and features.shape == self._shape:
+            value = _checked_dot(weights, checks.floats("features", features).copy())
+        if value is None:
+            return checks.rows("features", features, self.n_features) @ weights
+        return value
 
     def fit(
         self,
@@ -116,7 +125,7 @@ class Estimator:
     ) -> Self:
         """Start afresh, and then `partial_fit`."""
         given = features, rewards, next_features, terminated, truncated, ratios
-        return self._consume(self._blocks(checked_rows(self.n_features, (), given)), afresh=True)
+        return self._fit(given, afresh=True)
 
     def partial_fit(
         self,
@@ -135,7 +144,7 @@ class Estimator:
         action's probability under the target policy, over that under the policy that took it.
         """
         given = features, rewards, next_features, terminated, truncated, ratios
-        return self._consume(self._blocks(checked_rows(self.n_features, (), given)), afresh=False)
+        return self._fit(given, afresh=False)
 
     def fit_transitions(
         self, transitions: Transitions, features: Features, *, ratios: ArrayLike | None = None
@@ -194,7 +203,7 @@ class Estimator:
 
     def _current(self) -> Vector:
         if self._weights is None:
-            self._weights = self._solve()
+            self._weights = np.ascontiguousarray(self._solve(), np.float64)
         return self._weights
 
     def _learn(self, rows: Rows) -> None:
@@ -214,6 +223,15 @@ class Estimator:
         length = max(256, _WORK // padded(self.n_features) ** 2)
         for start in range(0, len(rows[0]), length):
             yield type(rows)(*(array[start : start + length] for array in rows))
+
+    def _fit(self, given: tuple[Any, ...], afresh: bool) -> Self:
+        rows = checked_rows(self.n_features, (), given, values=not self._checks_values)
+        try:
+            return self._consume(self._blocks(rows), afresh)
+        except ValueError as error:
+            failure = error
+        checked_rows(self.n_features, (), given)  # This names the row in the whole of the input.
+        raise failure
 
     def _consume(self, blocks: Iterable[Any], afresh: bool) -> Self:
         attributes = dict(self.__dict__)

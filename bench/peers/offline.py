@@ -2,13 +2,14 @@
 
 import functools
 import importlib.util
+import time
 
 import numpy as np
 
 from bench import logs
 from bench.peers import batch_lstd
 from bench.peers import recursive_lstd as recursive
-from bench.peers.turns import race
+from bench.peers.turns import best_times, race
 from rankone.algorithms.offline import LSPI, LSTD, RecursiveLSTD, RecursiveLSTDBatch
 from rankone.environments.features import RBFGrid
 
@@ -27,23 +28,55 @@ def _with_jax(ways, make, *arrays):
     return ways
 
 
+def _pause(seconds=0.02):
+    """Let other threads finish. A sleep would leave the core cold for the next way."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
+def _race(ways, units, rounds=7):
+    """`race`, with a pause after JAX, whose threads are still freeing memory when it returns."""
+    race(ways, units, rounds=0)
+    times = best_times(ways | {"pause": _pause}, units, rounds)
+    del times["pause"]
+    return times
+
+
 def _samples(runs, steps, size):
     generator = np.random.default_rng(size)
     features = generator.random((runs, steps + 1, size)) / np.sqrt(size)
     return features[:, :-1].copy(), generator.normal(size=(runs, steps)), features[:, 1:].copy()
 
 
+def _one_run(size):
+    """Samples, and our way to learn from them."""
+    given = _samples(1, int(np.clip(1e8 // size**2, 1000, 10_000)), size)
+    estimator = RecursiveLSTD(size, *SETTINGS)
+    return given, lambda: estimator.fit(*(x[0] for x in given)).weights[None]
+
+
 def recursive_lstd(size):
     """One run of recursive LSTD(lambda)."""
-    steps = int(np.clip(1e8 // size**2, 1000, 10_000))
-    given = _samples(1, steps, size)
-    estimator = RecursiveLSTD(size, *SETTINGS)
+    given, ours = _one_run(size)
     ways = {
-        "rankone": lambda: estimator.fit(*(x[0] for x in given)).weights[None],
+        "rankone": ours,
         "NumPy": lambda: recursive.blas(*given),
         "numba": lambda: recursive.loops(*given),
     }
-    return race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), steps, rounds=5)
+    return _race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), given[1].size)
+
+
+def recursive_lstd_flop(size, side=500):
+    """The time for an operation beside dgemm's, so the ratio is our share of dgemm's rate.
+
+    A sample counts as 6 size^2: a multiplication and an addition for each entry of the inverse, in
+    each of P z, v^T P and the correction. Padding, checks and work on vectors count for nothing.
+    """
+    (given, ours), (left, right, out) = _one_run(size), np.ones((3, side, side))
+    ways = {"rankone": ours, "dgemm": lambda: np.matmul(left, right, out=out)}
+    counts = {"rankone": 6 * size**2 * given[1].size, "dgemm": 2 * side**3}
+    return {way: seconds / counts[way] for way, seconds in best_times(ways, 1, rounds=15).items()}
 
 
 def recursive_lstd_runs(size, runs=256, steps=400):
@@ -56,7 +89,7 @@ def recursive_lstd_runs(size, runs=256, steps=400):
         "numba": lambda: recursive.loops(*given),
         "numba, runs innermost": lambda: recursive.loops_across_runs(*given),
     }
-    return race(_with_jax(ways, lambda: recursive.jax_scan(True), *given), runs * steps, rounds=5)
+    return _race(_with_jax(ways, lambda: recursive.jax_scan(True), *given), runs * steps, rounds=5)
 
 
 def _pole(steps, count):
@@ -81,7 +114,7 @@ def lstd_from_observations(count, steps=200_000):
     }
     arrays = data.observations, data.rewards, data.next_observations, data.terminated
     blocks = [array.reshape(-1, 1000, *array.shape[1:]) for array in arrays]
-    return race(_with_jax(ways, batch_lstd.lstd_jax, grid, *blocks), steps)
+    return _race(_with_jax(ways, batch_lstd.lstd_jax, grid, *blocks), steps)
 
 
 def lspi(steps, count=9):
@@ -157,6 +190,7 @@ def value_call(size=25):
 
 CASES = {
     recursive_lstd: [36, 81, 143, 256, 429, 1000],
+    recursive_lstd_flop: [36, 81, 143, 256, 429, 1000],
     recursive_lstd_runs: [4, 9, 16, 25, 35],
     lstd_from_observations: [5, 9, 12],
     lspi: [10_000, 1_000_000],

@@ -69,7 +69,7 @@ def test_a_negative_denominator_is_used():
     assert (estimator.weights[0], estimator.skipped) == (-0.5, 0)
 
 
-@pytest.mark.parametrize(("size", "at"), [(1, 0), (80, 0), (80, 13)])
+@pytest.mark.parametrize(("size", "at"), [(1, 0), (80, 0), (80, 13), (203, 13)])
 def test_a_zero_denominator_is_skipped_and_counted(size, at):
     now, then = np.zeros((2, 100, size))
     now[[at, 50], 0], then[at, 0] = 1, 4
@@ -103,6 +103,18 @@ def test_a_bad_number_names_its_row_and_changes_nothing(kind, value, field):
     )
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e101])
+@pytest.mark.parametrize("field", range(3))
+@pytest.mark.parametrize("row", [0, 131, 202])
+def test_blocks_of_samples_find_a_bad_number(value, field, row):
+    bad, estimator = [x.copy() for x in twins.samples(203, 81)], RecursiveLSTD(81, ridge=1.0)
+    before = estimator.fit(*bad).weights
+    bad[field].reshape(203, -1)[row, -1], bad[3][row] = value, True
+    with pytest.raises(ValueError, match=f"row {row};"):
+        estimator.partial_fit(*bad)
+    np.testing.assert_array_equal(estimator.weights, before)
+
+
 @pytest.mark.parametrize("size", [3, 40])
 @pytest.mark.parametrize("field", range(3))
 def test_a_bad_number_changes_no_run(size, field):
@@ -123,6 +135,17 @@ def test_a_spare_column_changes_no_value(kind, ridge, copies):
     wide_now, wide_then = (np.column_stack([x, copies * x[:, 0]]) for x in (now, then))
     found = kind(5, 0.9, 0.5, ridge).fit(wide_now, rewards, wide_then, *ends).predict(wide_now)
     np.testing.assert_allclose(found, kind(4, 0.9, 0.5, ridge).fit(*rows).predict(now), atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [30, 90])
+def test_collinear_features_are_restrained_after_a_quiet_start(size):
+    now, rewards, then, *ends = twins.samples(3000, size - 1)
+    now = now * (np.arange(3000) >= 20)[:, None]
+    then = then * (np.arange(3000) >= 20)[:, None]
+    wide_now, wide_then = (np.column_stack([x, x[:, 0]]) for x in (now, then))
+    found = RecursiveLSTD(size, 0.9, ridge=1e-9).fit(wide_now, rewards, wide_then, *ends)
+    expected = now @ twins.lstd((now, rewards, then, *ends), 0.9, 0.0, 1e-9)
+    np.testing.assert_allclose(found.predict(wide_now), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ALL)
