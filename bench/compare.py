@@ -13,7 +13,12 @@ from pathlib import Path
 # Set before the libraries load: one thread each, and the BLAS kernels that suit the processor.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 os.environ.pop("OPENBLAS_CORETYPE", None)
+if os.environ.get("NUMBA_CPU_NAME") == "haswell":  # Hold the peers to AVX2 as well.
+    os.environ.update(OPENBLAS_CORETYPE="Haswell", XLA_FLAGS="--xla_cpu_max_isa=AVX2")
 os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+# A case with one of these ways is not a race with a peer, or is off the plot's scale.
+BESIDES = {"dgemm", "one core", "built in", "CartPole's step", "PPO"}
 
 
 def main(*words: str, plot: Path | None = None) -> None:
@@ -35,8 +40,10 @@ def main(*words: str, plot: Path | None = None) -> None:
             if ours is None:
                 print(f"| {name} | | {peers} | |", flush=True)
                 continue
-            ratios[name] = min(times.values()) / ours
-            print(f"| {name} | {nanoseconds(ours)} | {peers} | {ratios[name]:,.2f}x |", flush=True)
+            ratio = min(times.values()) / ours
+            print(f"| {name} | {nanoseconds(ours)} | {peers} | {ratio:,.2f}x |", flush=True)
+            if not times.keys() & BESIDES:
+                ratios[name] = ratio
     if plot:
         draw(ratios, plot)
 

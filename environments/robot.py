@@ -42,8 +42,8 @@ def _nearest(state: Vector, first: int, end: int) -> tuple[int, float]:
     """The nearest outstanding place in state[first:end], and its squared distance."""
     best, least = first, math.inf
     for at in range(first, end, _PLACE):
-        square = (state[at] - state[0]) ** 2 + (state[at + 1] - state[1]) ** 2
-        square = square if state[at + _OUTSTANDING] else math.inf
+        dx, dy = state[at] - state[0], state[at + 1] - state[1]
+        square = dx * dx + dy * dy if state[at + _OUTSTANDING] else math.inf
         best, least = (at if square < least else best), min(square, least)
     return best, least
 
@@ -74,7 +74,7 @@ def _step(state: Vector, action: Vector, robot: Any, rng: Stream) -> tuple[float
         at, square = _nearest(state, _FIRST, station)
     else:
         at, square = _nearest(state, station, len(state))
-    if square > robot.reach**2:
+    if square > robot.reach * robot.reach:
         return -1.0, False
     state[at + _OUTSTANDING] = 0.0
     return (5.0 if mode == COLLECT else 1.0), _nearest(state, _FIRST, len(state))[1] == math.inf
@@ -84,7 +84,7 @@ def _step(state: Vector, action: Vector, robot: Any, rng: Stream) -> tuple[float
 def _observe(state: Vector, robot: Any, out: Vector) -> None:
     at, square = _nearest(state, _FIRST, len(state))
     out[0], out[1] = state[at] - state[0], state[at + 1] - state[1]
-    out[2], out[3] = at == len(state) - _PLACE, square <= robot.reach**2
+    out[2], out[3] = at == len(state) - _PLACE, square <= robot.reach * robot.reach
 
 
 def _draw(canvas: Canvas, state: Vector, robot: Any) -> None:

@@ -47,6 +47,17 @@ class Sample(NamedTuple):
     trace: Vector
 
 
+class Sums(NamedTuple):
+    """`summing.Sums`, as pickles from version 0.1.0 name it and hold it."""
+
+    sample: Sample
+    matrix: Matrix
+    vector: Vector
+    traces: Matrix
+    differences: Matrix
+    waiting: Array
+
+
 class Recursive(NamedTuple):
     sample: Sample
     weights: Vector

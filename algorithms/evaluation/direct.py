@@ -20,6 +20,7 @@ from rankone.algorithms.evaluation.inputs import (
 from rankone.algorithms.transitions import flags
 from rankone.environments import checks
 from rankone.kernels import evaluation, summing
+from rankone.kernels.alignment import aligned_copy
 from rankone.kernels.evaluation import Rows, Sample
 from rankone.kernels.jit import Array, Matrix, Vector, bind, entry
 from rankone.kernels.products import DEPTH
@@ -44,6 +45,12 @@ class LSTD(Estimator):
     """
 
     _step = summing.sum_step
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        if isinstance(old := self._state, evaluation.Sums):  # It had no pairs of steps.
+            fields = old._asdict() | {"waiting": np.append(old.waiting, 0)}
+            self._state = aligned_copy(self._start(old.sample)._replace(**fields))
 
     def system(self) -> tuple[Matrix, Vector]:
         """(A, b), as they stand."""

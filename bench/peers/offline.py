@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import time
 
 import numpy as np
 
@@ -28,21 +27,6 @@ def _with_jax(ways, make, *arrays):
     return ways
 
 
-def _pause(seconds=0.02):
-    """Let other threads finish. A sleep would leave the core cold for the next way."""
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        pass
-
-
-def _race(ways, units, rounds=7):
-    """`race`, with a pause after JAX, whose threads are still freeing memory when it returns."""
-    race(ways, units, rounds=0)
-    times = best_times(ways | {"pause": _pause}, units, rounds)
-    del times["pause"]
-    return times
-
-
 def _samples(runs, steps, size):
     generator = np.random.default_rng(size)
     features = generator.random((runs, steps + 1, size)) / np.sqrt(size)
@@ -64,7 +48,7 @@ def recursive_lstd(size):
         "NumPy": lambda: recursive.blas(*given),
         "numba": lambda: recursive.loops(*given),
     }
-    return _race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), given[1].size)
+    return race(_with_jax(ways, lambda: recursive.jax_scan(False), *given), given[1].size)
 
 
 def recursive_lstd_flop(size, side=500):
@@ -89,7 +73,7 @@ def recursive_lstd_runs(size, runs=256, steps=400):
         "numba": lambda: recursive.loops(*given),
         "numba, runs innermost": lambda: recursive.loops_across_runs(*given),
     }
-    return _race(_with_jax(ways, lambda: recursive.jax_scan(True), *given), runs * steps, rounds=5)
+    return race(_with_jax(ways, lambda: recursive.jax_scan(True), *given), runs * steps, rounds=5)
 
 
 def _pole(steps, count):
@@ -114,7 +98,7 @@ def lstd_from_observations(count, steps=200_000):
     }
     arrays = data.observations, data.rewards, data.next_observations, data.terminated
     blocks = [array.reshape(-1, 1000, *array.shape[1:]) for array in arrays]
-    return _race(_with_jax(ways, batch_lstd.lstd_jax, grid, *blocks), steps)
+    return race(_with_jax(ways, batch_lstd.lstd_jax, grid, *blocks), steps)
 
 
 def lspi(steps, count=9):

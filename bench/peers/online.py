@@ -23,13 +23,13 @@ VALUES = {
 }
 
 
-def plain_agent(learner, env):
+def plain_agent(learner, env, runs=1):
     """An agent that does what the peers do: no reward baseline, and no ties to break."""
-    agent = LEARNERS[learner](env)
+    agent = LEARNERS[learner](env, runs=runs)
     agent.state.baseline.settled[:] = True
     if learner == "online-lspi":
         size = len(agent.candidates) * agent.features.size
-        agent.state.policy[0, :size] = np.random.default_rng(0).normal(size=size)
+        agent.state.policy[:, :size] = np.random.default_rng(0).normal(size=size)
     return agent
 
 
@@ -51,12 +51,10 @@ def check_peers(learner, task, peers, device="cpu"):
 
 
 def whole_step(case):
-    learner, task = case.split()
-    agent, rng, builder = (
-        plain_agent(learner, task),
-        np.random.default_rng(0),
-        learner.replace("-", "_"),
-    )
+    """One run, or a batch of 64. Plain numba takes runs in turn, and JAX any number up to ours."""
+    learner, task, *batch = case.split()
+    count, rng, builder = 64 if batch else 1, np.random.default_rng(0), learner.replace("-", "_")
+    agent = plain_agent(learner, task, count).compile(threads=1)
     plain = getattr(plain_learners, builder)(agent)
     peers = {"plain numba": lambda draws, noise: plain(draws[0], noise[0])}
     if hasattr(jax_learners, builder):
@@ -77,11 +75,12 @@ def whole_step(case):
 
     agent.learn(steps=1)
     began = time.process_time()
-    agent.learn(steps=3000)
-    steps = int(0.02 * 3000 / (time.process_time() - began)) // 64 * 64 + 640
-    ways = {"rankone": lambda: agent.learn(steps=steps, threads=1)}
+    agent.learn(steps=3200 // count)
+    # At least 100 steps of each run, and about 50 ms in all.
+    steps = max(int(0.05 * 3200 / (time.process_time() - began)) // 64 * 64, 100 * count)
+    ways = {"rankone": lambda: agent.learn(steps=steps // count, threads=1)}
     ways["plain numba"] = functools.partial(peers["plain numba"], *given(1, steps))
-    for runs in (1, 8, 64) if "JAX" in peers else ():
+    for runs in (1, 8, 64)[: 3 if batch else 1] if "JAX" in peers else ():
         ways[f"JAX x{runs}"] = functools.partial(
             peers["JAX"], *map(jnp.asarray, given(runs, steps // runs))
         )
@@ -202,9 +201,11 @@ def policy_call(task):
 
 
 TASKS = list(plain_tasks.STEPS)
+STEPS = [f"dyna-lstd-pa {task}" for task in TASKS] + [
+    f"{learner} {task}" for learner in list(VALUES)[1:] for task in ("pole", "pendulum")
+]
 CASES = {
-    whole_step: [f"dyna-lstd-pa {task}" for task in TASKS]
-    + [f"{learner} {task}" for learner in list(VALUES)[1:] for task in ("pole", "pendulum")],
+    whole_step: [case + batch for case in STEPS for batch in ("", " batch")],
     dynamics: TASKS,
     rbf_features: TASKS[:3],
     vector_cart_pole: [64, 4096],

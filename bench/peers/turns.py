@@ -9,6 +9,13 @@ import numpy as np
 Ways = Mapping[str, Callable[[], Any]]
 
 
+def _pause(seconds: float = 0.02) -> None:
+    """Let JAX's threads finish freeing memory. A sleep would leave the core cold for the next way."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
 def best_times(ways: Ways, units: float, rounds: int = 7) -> dict[str, float]:
     """The best seconds per unit of each way."""
     best = dict.fromkeys(ways, np.inf)
@@ -17,6 +24,8 @@ def best_times(ways: Ways, units: float, rounds: int = 7) -> dict[str, float]:
             start = time.perf_counter()
             way()
             best[name] = min(best[name], (time.perf_counter() - start) / units)
+        if any("JAX" in name for name in ways):
+            _pause()
     return best
 
 

@@ -9,7 +9,8 @@ from numba import types
 from numpy.typing import ArrayLike
 
 from rankone.environments import checks
-from rankone.kernels import encoding, features
+from rankone.environments.records import extended
+from rankone.kernels import encoding, features, grids
 from rankone.kernels.batch import batch_type
 from rankone.kernels.jit import Array, Matrix, Vector, bind
 from rankone.kernels.lanes import padded
@@ -34,6 +35,13 @@ class FeatureMap:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_encode"}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        names = set(self._params.dtype.names or ())
+        if {"centres", "counts"} <= names and "outline" not in names:  # A grid from version 0.1.0.
+            outline = grids.outline(self._params["counts"][0].tolist())
+            self._params = extended(self._params, outline=outline)
 
     def __call__(self, observations: ArrayLike) -> Matrix:
         """The features of observations (..., inputs), as a new array (..., size)."""

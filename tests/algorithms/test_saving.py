@@ -1,4 +1,6 @@
+import gzip
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -107,3 +109,14 @@ def test_files_of_format_1_still_open(name, then):
     assert_allclose(np.ravel(agent.predict(points)), then["actions"], rtol=1e-6, atol=1e-6)
     if isinstance(agent, rankone.Agent):
         assert not agent.learn(steps=30).diverged.any()
+
+
+def test_objects_that_the_first_release_pickled_still_open_and_go_on():
+    """The file also holds what each gave then. It must never be made again."""
+    then = pickle.loads(gzip.decompress((SAVED / "0.1.0-objects.pickle.gz").read_bytes()))
+    for name, estimator in then["estimators"].items():
+        assert_allclose(estimator.partial_fit(*then["rows"]).weights, then["weights"][name], 1e-8)
+    for features, points, values in then["features"]:
+        assert_allclose(features(points), values, atol=1e-14)
+    assert_allclose(then["agent"].predict(then["points"]), then["actions"], 1e-12)
+    assert not then["agent"].learn(steps=30).diverged.any()
