@@ -20,11 +20,13 @@ def best_times(ways: Ways, units: float, rounds: int = 7) -> dict[str, float]:
     """The best seconds per unit of each way."""
     best = dict.fromkeys(ways, np.inf)
     for _ in range(rounds):
+        began = time.perf_counter()
         for name, way in ways.items():
             start = time.perf_counter()
             way()
             best[name] = min(best[name], (time.perf_counter() - start) / units)
-        if any("JAX" in name for name in ways):
+        # After a brief round JAX has little to free, and a pause would only cool the caches.
+        if time.perf_counter() - began > 0.01 and any("JAX" in name for name in ways):
             _pause()
     return best
 
