@@ -39,9 +39,13 @@ def main(arguments: list[str]) -> int:
         return subprocess.call(
             [PROGRAMS / "python", "-m", "pytest", "-n", "auto", *arguments[1:]], cwd=ROOT
         )
-    install(
-        "[data]" if arguments[:1] == ["fit"] else "[cluster]" if "--scheduler" in arguments else ""
-    )
+    wanted = {
+        "data": arguments[:1] == ["fit"],
+        "cluster": "--scheduler" in arguments,
+        "cuda": not {"cuda", "--device=cuda"}.isdisjoint(arguments),
+    }
+    extras = ",".join(name for name, needed in wanted.items() if needed)
+    install(f"[{extras}]" if extras else "")
     # Ctrl-C reaches the command too, which needs time to save what it has learned.
     signal.signal(signal.SIGINT, lambda *_: None)
     return subprocess.call([PROGRAMS / "rankone", *arguments])

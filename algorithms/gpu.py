@@ -18,8 +18,8 @@ from rankone.environments.features import FeatureMap
 from rankone.environments.task import Task
 from rankone.environments.user_code import CompileError, summary
 from rankone.kernels.batch import arena
-from rankone.kernels.cuda import card, program
-from rankone.kernels.cuda.program import DONE, EPISODES, FAILED, FULL, GOING, SAMPLES, STATUS
+from rankone.kernels.cuda import card, program, source
+from rankone.kernels.cuda.source import DONE, EPISODES, FAILED, FULL, GOING, SAMPLES, STATUS
 from rankone.kernels.jit import Array, is_ours
 from rankone.kernels.job import Job
 
@@ -51,9 +51,7 @@ class GPUDriver:
         first = 0
         while first < rollout.runs:
             job = rollout.pinned.job
-            size = sum(
-                arena(getattr(job, name)).shape[1] for name in program.KEPT + program.GROWING
-            )
+            size = sum(arena(getattr(job, name)).shape[1] for name in source.KEPT + source.GROWING)
             count = int(min(_SHARE * card.free_bytes() / (size + 512), _MOST_RUNS))
             if not count:
                 raise MemoryError(
@@ -82,7 +80,7 @@ class GPUDriver:
     def _visit(self, rollout: Rollout, part: slice, tick: Tick) -> None:
         """Take some of the runs to the card, and bring them back, also on Ctrl-C."""
         job = rollout.pinned.job
-        homes = {name: arena(getattr(job, name))[part] for name in program.KEPT}
+        homes = {name: arena(getattr(job, name))[part] for name in source.KEPT}
         away = {name: cuda.to_device(rows) for name, rows in homes.items()}
         before = job.log.filled[part].copy(), job.tape.filled[part].copy()
         launches = _Launches(self._program, rollout, part, list(away.values()))
@@ -91,7 +89,7 @@ class GPUDriver:
         finally:
             rollout.away, job = (0, 0), rollout.pinned.job
             if launches.sound:
-                changed = program.KEPT if job.goal.learning[0] else ("world",)
+                changed = source.KEPT if job.goal.learning[0] else ("world",)
                 _bring_back([(away[name], homes[name]) for name in changed] + launches.logs)
             else:
                 job.log.filled[part], job.tape.filled[part] = before
@@ -100,8 +98,8 @@ class GPUDriver:
 def _bring_back(pairs: list[tuple[Any, Array]]) -> None:
     """Copy each array from the card. Ctrl-C waits until they all agree."""
     try:
-        for source, target in pairs:
-            source.copy_to_host(target)
+        for theirs, ours in pairs:
+            theirs.copy_to_host(ours)
     except KeyboardInterrupt:
         _bring_back(pairs)
         raise
@@ -119,7 +117,7 @@ class _Launches:
         job = rollout.pinned.job
         params = job.setup.advance.params[part]
         self._given = [
-            _up(program.orders_of(job)[part]),
+            _up(source.orders_of(job)[part]),
             _up(params if params.strides[0] else params[:1]),
             _up(job.setup.encode.params[:1]),
             _up(job.goal.starts[:1]),
@@ -135,10 +133,8 @@ class _Launches:
             self.logs = []
             self._rollout.make_room()
             job, status = self._rollout.pinned.job, self._report[:, STATUS]
-            if (
-                sum(arena(block)[self._part].nbytes for block in (job.log, job.tape))
-                > card.free_bytes()
-            ):
+            size = sum(arena(block)[self._part].nbytes for block in (job.log, job.tape))
+            if size > card.free_bytes():
                 return
             status[status == FULL] = GOING
 
@@ -147,7 +143,7 @@ class _Launches:
         job, part, report = self._rollout.pinned.job, self._part, self._report
         homes = [arena(block)[part] for block in (job.log, job.tape)]
         self.logs = [(cuda.to_device(rows), rows) for rows in homes]
-        places, theirs = cuda.to_device(program.places_of(job)), cuda.to_device(report)
+        places, theirs = cuda.to_device(source.places_of(job)), cuda.to_device(report)
         arguments = *self._kept, *(rows for rows, _ in self.logs), *self._given, places, theirs
         while True:
             began = time.perf_counter()

@@ -18,7 +18,7 @@ if os.environ.get("NUMBA_CPU_NAME") == "haswell":  # Hold the peers to AVX2 as w
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 # A case with one of these ways is not a race with a peer, or is off the plot's scale.
-BESIDES = {"dgemm", "one core", "built in", "CartPole's step", "PPO"}
+BESIDES = {"dgemm", "one core", "general", "built in", "CartPole's step", "PPO"}
 
 
 def main(*words: str, plot: Path | None = None) -> None:

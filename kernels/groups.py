@@ -60,10 +60,9 @@ def roll_groups(params: Any, memory: Array, first: int, end: int, budget: int) -
                 for k in strides(size, 1):
                     if moving >> k & 1:
                         advance = take(jobs, lead + k).setup.advance
-                        given = row(states, k, STATE), row(actions, k, ACTION), row(streams, k, 4)
-                        rewards[k], ends[k] = call_step(
-                            advance, (*given, row(seen, k, OBSERVATION))
-                        )
+                        state, action = row(states, k, STATE), row(actions, k, ACTION)
+                        given = state, action, row(streams, k, 4), row(seen, k, OBSERVATION)
+                        rewards[k], ends[k] = call_step(advance, given)
             for k in strides(size, 1):
                 if moving >> k & 1:
                     job = fitted(take(jobs, lead + k), LAYOUT)

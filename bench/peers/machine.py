@@ -1,7 +1,9 @@
-"""This machine's limits, and rankone beside itself: on two cores, and with a user's task."""
+"""This machine's limits, and rankone beside itself: on two cores, unfitted, and with a user's task."""
 
 import dataclasses
+import math
 import types
+from unittest import mock
 
 import numba
 import numpy as np
@@ -9,6 +11,8 @@ import psutil
 
 import rankone
 from bench.peers.turns import best_times
+from rankone.algorithms import loops
+from rankone.algorithms.registry import LEARNERS
 from rankone.kernels.lanes import LANES, load, store
 
 ALL_CORES = psutil.Process().cpu_affinity() if hasattr(psutil.Process, "cpu_affinity") else None
@@ -53,6 +57,16 @@ def two_cores(case):
     return times
 
 
+def general_loop(case):
+    """The fitted loop, beside the general one that a short call gets."""
+    learner, task = case.split()
+    fitted, general = (LEARNERS[learner](task) for _ in range(2))
+    agents = {"rankone": fitted.compile(), "general": general}
+    with mock.patch.object(loops, "WORTH_LOADING", math.inf):
+        ways = {way: lambda a=a: a.learn(steps=10_000) for way, a in agents.items()}
+        return best_times(ways, 10_000, rounds=15)
+
+
 def users_task(name):
     """A built-in task, and the same source given as a user's, which gets bounds checks."""
     built_in = rankone.make(name)
@@ -71,5 +85,6 @@ CASES = {
     dgemm_flop: [500],
     rewrite_byte: [32, 512, 8192],
     two_cores: ["pole 2 600000", "pole 1000 1200", "pendulum 20 6000"],
+    general_loop: ["dyna-lstd-pa pole", "dyna-lstd-pa pendulum", "online-lspi pole", "cacla pole"],
     users_task: ["pole", "cart-pole"],
 }

@@ -41,7 +41,7 @@ def compiled(monkeypatch):
     from numba import cuda
 
     from rankone.algorithms.gpu import program_for
-    from rankone.kernels.cuda.program import SIGNATURE
+    from rankone.kernels.cuda.source import SIGNATURE
 
     device = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
