@@ -27,13 +27,17 @@ def initial(candidates: Matrix) -> Chooser:
 
 
 @kernel
-def best(values: Vector, stream: Stream, at_random: bool) -> int:
-    """The index of the largest value. A tie goes to the first, or to one `at_random`."""
+def best(values: Vector, stream: Stream, at_random: bool, slack: float = 0.0) -> int:
+    """The index of the largest value. A tie goes to the first, or to one `at_random`.
+
+    Values that differ by at most `slack` of their size are tied.
+    """
     top, ties = 0, 1
     for i in range(1, len(values)):
-        if values[i] > values[top]:
+        margin = slack * abs(values[top]) if slack else 0.0
+        if values[i] > values[top] + margin:
             top, ties = i, 1
-        elif at_random and values[i] == values[top]:
+        elif at_random and values[i] >= values[top] - margin:
             ties += 1
             top = i if integer(stream, ties) == 0 else top
     return top
@@ -58,9 +62,9 @@ def explores(chooser: Chooser, settings: Any, step: Step) -> bool:
 
 
 @kernel
-def exploit(chooser: Chooser, step: Step, exploring: bool) -> None:
+def exploit(chooser: Chooser, step: Step, exploring: bool, slack: float = 0.0) -> None:
     """step.action <- the candidate with the largest of `step.values`."""
-    assign(chooser.candidates[best(step.values, step.stream, exploring)], step.action)
+    assign(chooser.candidates[best(step.values, step.stream, exploring, slack)], step.action)
 
 
 @kernel

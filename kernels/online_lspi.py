@@ -20,6 +20,9 @@ from rankone.kernels.lanes import TILE, padded
 from rankone.kernels.learner import Step, implements
 from rankone.kernels.vectors import axpy, combine, copy, dot, fill, outer
 
+# Actions with the same history are worth the same but for rounding, which differs between devices.
+_SLACK = 1e-11
+
 
 class Settings(NamedTuple):
     gamma: float
@@ -125,7 +128,7 @@ def update(
 
     taken = epsilon_greedy.nearest(state.chooser, actions, step.action)
     _action_values(state, step.next_features, step.values)
-    following = epsilon_greedy.best(step.values, step.stream, True)
+    following = epsilon_greedy.best(step.values, step.stream, True, _SLACK)
     outer(state.action_features[taken], step.features[:size], state.pair)
     outer(state.action_features[following], step.next_features[:size], state.next_pair)
     pair, next_pair = state.pair[:-TILE], state.next_pair[:-TILE]
@@ -150,7 +153,7 @@ def act(
 ) -> None:
     if not (exploring and epsilon_greedy.explores(state.chooser, settings, step)):
         _action_values(state, step.features, step.values)
-        epsilon_greedy.exploit(state.chooser, step, exploring)
+        epsilon_greedy.exploit(state.chooser, step, exploring, _SLACK)
 
 
 learner.has_no_traces(OnlineLSPIState)

@@ -39,17 +39,25 @@ def remote(plan: Plan, scheduler: Any) -> Iterator[Workers]:
         if not client.nthreads():
             warnings.warn("the scheduler has no workers yet; waiting for some", stacklevel=2)
         # Unlike scattered data, a task's result is made again if its worker dies.
-        shared, pool = client.submit(bytes, shapes), client.get_executor(pure=False)
+        shared, sent = client.submit(bytes, shapes), dict[Any, str | None]()
 
         def slots() -> int:
             threads = client.nthreads().values()
             return max(1, len(threads) if plan.on_gpu else sum(threads))
 
+        def submit(batch: Batch, _: Any) -> Any:
+            worker = None
+            if plan.on_gpu:  # The scheduler counts threads, so it would pile batches on one GPU.
+                worker = min(client.nthreads(), key=list(sent.values()).count, default=None)
+            where = {"workers": [worker], "allow_other_workers": True} if worker else {}
+            pool = client.get_executor(pure=False, **where)
+            future = pool.submit(_work, ours, shared, functools.partial(Batch, *batch))
+            sent[future] = worker
+            future.add_done_callback(sent.pop)
+            return future
+
         try:
-            yield Workers(
-                lambda batch, _: pool.submit(_work, ours, shared, functools.partial(Batch, *batch)),
-                slots,
-            )
+            yield Workers(submit, slots)
         except (distributed.KilledWorker, distributed.CancelledError) as error:
             raise ConnectionError(
                 f"the cluster lost a batch ({error!r}). Finished runs are kept: the same command "

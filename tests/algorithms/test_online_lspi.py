@@ -81,3 +81,12 @@ def test_too_many_actions_or_features_are_refused():
         OnlineLSPI.from_spaces(Discrete(2), Box(-1.0, 1.0, (17,)))
     with pytest.raises(ValueError, match="the limit is 8,192"):
         OnlineLSPI.from_spaces(Discrete(500), Discrete(20))
+
+
+def test_values_that_differ_only_by_rounding_are_tied():
+    chosen = set()
+    for seed in range(20):
+        agent = rankone.OnlineLSPI("pole", seed=seed, epsilon=0.0, epsilon_floor=0.0)
+        agent.state.policy[0, :75] = np.repeat([1.0, 1.0 + 1e-14, 1.0 - 1e-6], 25)
+        chosen.add(agent.predict([[0.0, 0.0]], deterministic=False).item())
+    assert chosen == {-50.0, 0.0}
