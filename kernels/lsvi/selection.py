@@ -34,6 +34,12 @@ class Columns(NamedTuple):
 
 
 @kernel
+def _square(x: float) -> float:
+    """Outside a part, whether `x ** 2` fuses with a sum depends on what was compiled before."""
+    return x * x
+
+
+@kernel
 def _correlate(dictionary: Dictionary, target: Vector, work: Matrix, out: Vector) -> None:
     """out <- each candidate's dot product with `target`."""
     states, kinds, sums = dictionary.states, len(dictionary.actions), work[-1]
@@ -73,9 +79,9 @@ def select(
         for j in range(len(left) if count else 0):
             shrink = variance if dictionary.local[j] else 0.0
             is_new = left[j] > 1e-9 * dictionary.squares[j]
-            if is_new and overlap[j] ** 2 > top * (left[j] + shrink) * dictionary.prices[j]:
+            if is_new and _square(overlap[j]) > top * (left[j] + shrink) * dictionary.prices[j]:
                 best, ridge = j, shrink
-                top = overlap[j] ** 2 / ((left[j] + shrink) * dictionary.prices[j])
+                top = _square(overlap[j]) / ((left[j] + shrink) * dictionary.prices[j])
         if count and (best == 0 or variance < _EXACT):
             break
         if columns.slots[best] < 0:
@@ -114,7 +120,7 @@ def spread_out(points: Matrix, wraps: Array, weights: Vector, count: int) -> tup
             centre, period = points[k, best], 2.0 * wraps[k]
             for i in range(len(fresh)):
                 offset = points[k, i] - centre
-                fresh[i] += (offset - period * np.rint(0.5 * offset)) ** 2
+                fresh[i] += _square(offset - period * np.rint(0.5 * offset))
         for i in range(len(fresh)):
             squares[i] = min(squares[i], fresh[i])
     return chosen, distances

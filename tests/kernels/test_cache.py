@@ -83,3 +83,22 @@ heavy = {"matplotlib", "scipy.linalg", "scipy.stats", "rich", "cyclopts", "PIL",
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_rounding_does_not_depend_on_what_was_compiled_first(tmp_path):
+    """numba compiles `**` once in a process, with the options of whichever caller comes first."""
+    code = """
+import sys, numba, numpy as np
+from rankone.kernels.lsvi.selection import spread_out
+numba.njit(fastmath=sys.argv[1] == "fast")(lambda x: x**2)(1.5)
+points = np.random.default_rng(0).uniform(-1, 1, (4, 200))
+print(spread_out(points, np.zeros(4, bool), np.ones(200), 100)[1].tolist())
+"""
+    results = {
+        subprocess.check_output(
+            [sys.executable, "-c", code, first],
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / first)},
+        )
+        for first in ("fast", "strict")
+    }
+    assert len(results) == 1
