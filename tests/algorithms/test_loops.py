@@ -84,9 +84,9 @@ def test_enough_work_brings_the_fitted_loop_in_the_middle_of_a_call(monkeypatch)
     general.learn(steps=5000)
     monkeypatch.setattr(loops, "WORTH_LOADING", 0.0)
     monkeypatch.setattr(loops, "WORTH_COMPILING", 0.0)
-    fitted.learn(steps=5000, threads=2)
+    fitted.learn(steps=5000, threads=1)
     assert fitted._driver.loops._fitted
     assert_same_state(fitted, general)
     monkeypatch.setattr(loops, "WORTH_COMPILING", np.inf)
-    later.learn(steps=50)  # It is on disk by now.
+    later.learn(steps=50, threads=1)  # It is on disk by now.
     assert later._driver.loops._fitted

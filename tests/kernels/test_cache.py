@@ -90,7 +90,7 @@ def test_rounding_does_not_depend_on_what_was_compiled_first(tmp_path):
     code = """
 import sys, numba, numpy as np
 from rankone.kernels.lsvi.selection import spread_out
-numba.njit(fastmath=sys.argv[1] == "fast")(lambda x: x**2)(1.5)
+numba.njit(fastmath=sys.argv[1] == "fast", error_model="numpy")(lambda x: x**2)(1.5)
 points = np.random.default_rng(0).uniform(-1, 1, (4, 200))
 print(spread_out(points, np.zeros(4, bool), np.ones(200), 100)[1].tolist())
 """
