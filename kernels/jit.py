@@ -9,7 +9,7 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Annotated, Any, TypeVar, cast
 
 import numba
@@ -42,7 +42,18 @@ def _source_digest() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).digest()
 
 
-SOURCE = _source_digest()
+_SOURCE = _source_digest()
+
+
+def cache_key(text: str) -> str:
+    """What sets a cached function's name apart: it changes with `text`, and with our source."""
+    return hashlib.sha256(_SOURCE + text.encode()).hexdigest()[:16]
+
+
+def names_in(code: CodeType) -> set[str]:
+    """The globals and attributes that `code` names, with those of the functions inside it."""
+    nested = (names_in(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*nested)
 
 
 def is_ours(*functions: Any) -> bool:
@@ -124,9 +135,7 @@ def _bound(template: Any, signature: tuple[Any, ...], nogil: bool, parts: dict[s
 def _dispatcher(template: Any, parts: dict[str, Any], key: str, options: dict[str, Any]) -> Any:
     names = {name: qualified(part) for name, part in parts.items()}
     function = FunctionType(template.__code__, template.__globals__ | parts, template.__name__)
-    function.__qualname__ += (
-        "_" + hashlib.sha256(SOURCE + f"{names}{key}".encode()).hexdigest()[:16]
-    )
+    function.__qualname__ += "_" + cache_key(f"{names}{key}")
     if is_ours(template, *filter(callable, parts.values())):
         try:
             return numba.njit(cache=True, **options)(function)

@@ -14,6 +14,7 @@ import numpy as np
 
 from rankone.environments.features import FeatureMap
 from rankone.experiments import results
+from rankone.kernels.jit import names_in
 
 
 def digest(data: Any) -> str:
@@ -71,7 +72,7 @@ def outline(thing: Any, seen: frozenset[int] = frozenset()) -> Any:
             return [thing.co_code.hex(), inner(thing.co_names), inner(thing.co_consts)]
         case FunctionType() if is_users(thing.__module__):
             cells = [cell.cell_contents for cell in thing.__closure__ or ()]
-            used = _used(thing.__globals__, _names(thing.__code__))
+            used = _used(thing.__globals__, names_in(thing.__code__))
             return inner([thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used])
         case type() if is_users(thing.__module__):
             public = [name for name in vars(thing) if name == "__init__" or name[:2] != "__"]
@@ -81,11 +82,6 @@ def outline(thing: Any, seen: frozenset[int] = frozenset()) -> Any:
         case _ if dataclasses.is_dataclass(thing):
             return inner([getattr(thing, field.name) for field in dataclasses.fields(thing)])
     return type(thing).__name__
-
-
-def _names(code: CodeType) -> set[str]:
-    nested = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*nested)
 
 
 def _used(space: Any, names: set[str], depth: int = 2) -> dict[str, Any]:

@@ -5,7 +5,7 @@ function of ours, or njit function of a user's, becomes a copy that is made in t
 """
 
 import functools
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from numba import config, cuda
@@ -13,16 +13,11 @@ from numba import config, cuda
 from rankone.kernels import learner
 from rankone.kernels.cuda import hardware, lanes, simulated, team
 from rankone.kernels.fusing import fuse
-from rankone.kernels.jit import is_ours
+from rankone.kernels.jit import is_ours, names_in
 from rankone.kernels.lanes import TILE
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 _OPTIONS = {} if SIMULATED else {"forceinline": True}
-
-
-def _names(code: CodeType) -> set[str]:
-    nested = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*nested)
 
 
 def _round_as_the_cpu(dispatcher: Any) -> None:
@@ -63,7 +58,7 @@ class Port:
             cells = tuple(CellType() for _ in source.__closure__ or ())
             copy = FunctionType(source.__code__, space, None, source.__defaults__, cells)
             copy.__module__ = source.__module__
-            names = _names(source.__code__)
+            names = names_in(source.__code__)
             # The simulator's wrapper is slow, and serves only to give `cuda` its meaning.
             bare = SIMULATED and "cuda" not in names
             # The copy is known before its globals are, in case it calls itself.

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import math
 import warnings
 from collections.abc import Mapping
@@ -17,7 +16,7 @@ from rankone.kernels.cuda import hardware, team
 from rankone.kernels.cuda.hardware import WARP
 from rankone.kernels.cuda.porting import SIMULATED, port
 from rankone.kernels.cuda.source import SIGNATURE, Writer, begin, end, kept_arrays
-from rankone.kernels.jit import SOURCE, Wide, is_ours, qualified
+from rankone.kernels.jit import Wide, cache_key, is_ours, qualified
 from rankone.kernels.job import Goal, Job, Setup
 from rankone.kernels.lanes import TILE
 from rankone.kernels.pointers import Routine
@@ -87,7 +86,7 @@ def program_for(job: Job, task: Code, features: Code, threads: int, room: int) -
     ]
     functions = features.function, *features.parts.values(), *task.parts.values()
     text = repr((source, values, threads, [qualified(function) for function in functions]))
-    name = f"advance_{hashlib.sha256(SOURCE + text.encode()).hexdigest()[:16]}"
+    name = f"advance_{cache_key(text)}"
     if (name, functions) not in _PROGRAMS:
         space = _functions(job, task, features, threads) | writer.constants
         exec(compile(source, __file__, "exec"), space)
